@@ -1,0 +1,2 @@
+export { type ErrorCode, SluiceError } from "./error.js"
+export type * from "./types.js"

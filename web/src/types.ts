@@ -1,0 +1,124 @@
+import type { SluiceError } from "./error.js"
+
+/** Undoes the call that returned it. Calling it twice is harmless. */
+export type Stop = () => void
+
+/** `connecting` lasts until the first success. `closed` is final: after `close()`, or an operator's close. */
+export type Status = "connecting" | "connected" | "reconnecting" | "closed"
+
+/** An empty answer means that nobody is signed in. `force` asks for a new token rather than a cached one. */
+export type TokenSource = (request: { force: boolean }) => Token | Promise<Token>
+export type Token = string | null | undefined
+
+export interface ErrorOptions {
+  /** Hears of failures. The default is the client's `onError`, whose default is `console.error`. */
+  onError?: ((error: SluiceError) => void) | undefined
+}
+
+export interface ConnectOptions extends ErrorOptions {
+  /** Asked on each connection and before each expiry. A plain string cannot be renewed. */
+  token?: TokenSource | Token
+  /** Milliseconds of silence before a ping, and as many again before the link counts as dead. Default 15,000. */
+  pingInterval?: number
+  /** The constructor to use where there is no global one, as in Node before version 22. */
+  WebSocket?: new (
+    url: string,
+    protocol: string,
+  ) => unknown
+}
+
+export interface Message<Data = unknown> {
+  channel: string
+  data: Data
+  /** The `sub` of the publisher's token, set by the gateway. */
+  from?: string
+  /** The publisher had no token. */
+  anonymous?: true
+  /** The pattern that matched, for `psubscribe`. */
+  pattern?: string
+  /** The message's place in a kept channel. */
+  cursor?: string
+  /** `data` is a base64 string of bytes that were not text. */
+  encoding?: "base64"
+}
+
+export type Listener<Data = unknown> = (message: Message<Data>) => void
+
+export interface SubscribeOptions extends ErrorOptions {
+  /** Only each channel's newest value matters: open with it, skip ahead when behind, pause in a hidden tab. */
+  latest?: boolean | undefined
+  /** At most one value per channel in this many milliseconds. Implies `latest`. */
+  interval?: number | undefined
+  /** Messages may have been missed. It is called once delivery works again, so a fetch made now misses nothing. */
+  onGap?: (() => void) | undefined
+}
+
+export interface PublishOptions {
+  /** `false` skips this client's own subscriptions. */
+  echo?: boolean
+}
+
+/** One user, however many tabs they have open. A client without a token is a person of its own. */
+export interface Person<State = unknown> {
+  /** Unique in the list, and stable: use it as a key. */
+  id: string
+  /** The `sub` of their token, or "" without one. */
+  user: string
+  /** This is the client's own user. */
+  self: boolean
+  /** The state from the tab that changed last. */
+  state: State
+  /** How many of their sessions are here. */
+  sessions: number
+}
+
+export interface PresenceOptions<State> extends ErrorOptions {
+  /** Joins the list with this state, which needs the publish grant. Without it, the client only looks on. */
+  state?: State | undefined
+}
+
+export interface Presence<State = unknown> {
+  /** Joins the list or changes this client's state in it. `undefined` leaves the list but keeps looking on. */
+  set(state: State | undefined): void
+  /** Leaves the list and stops listening. */
+  stop: Stop
+}
+
+export interface Typing {
+  /** Call it on every keystroke; it throttles itself. */
+  keystroke(): void
+  /** Stops showing as typing now. Silence, a disconnect and a `publish` on the channel do so too. */
+  clear(): void
+  /** Clears, and stops listening. */
+  stop: Stop
+}
+
+export interface Client {
+  readonly status: Status
+  /** The `sub` of the token in use, once the gateway has accepted it. */
+  readonly user: string | undefined
+  /** Hears of each change of `status`. */
+  onStatus(listener: (status: Status) => void): Stop
+  subscribe<Data = unknown>(channel: string, listener: Listener<Data>, options?: SubscribeOptions): Stop
+  /** Subscribes to every channel that matches a Redis glob. */
+  psubscribe<Data = unknown>(pattern: string, listener: Listener<Data>, options?: SubscribeOptions): Stop
+  /**
+   * Runs `refetch` once subscribed, on each message, and after each gap or reconnect, with at most one run
+   * going and one waiting. A run that fails is reported, and tried again with back-off.
+   */
+  watch(channel: string, refetch: () => unknown, options?: ErrorOptions): Stop
+  /** Rejects with the code `offline` when not connected. Only the first attempt to connect is waited for. */
+  publish(channel: string, data: unknown, options?: PublishOptions): Promise<{ receivers: number }>
+  /** Lists who is in a channel, this user included. */
+  presence<State = unknown>(
+    channel: string,
+    listener: (people: Person<State>[]) => void,
+    options?: PresenceOptions<State>,
+  ): Presence<State>
+  /** Lists the others who are typing in a channel, and tells them when this user is. */
+  typing(channel: string, listener: (people: Person[]) => void, options?: ErrorOptions): Typing
+  /** Gets a new token now, after the user's rights have changed. Resolves once the gateway has accepted it. */
+  refresh(): Promise<void>
+  /** Ends the client for good, and forgets its token, subscriptions and presence. */
+  close(): void
+}

@@ -1,0 +1,15 @@
+import { defineConfig } from "vitest/config"
+
+export default defineConfig({
+  test: {
+    globalSetup: "test/setup.ts",
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 20_000, interval: 25 } },
+    maxWorkers: 2,
+    projects: [
+      { extends: true, test: { name: "test", include: ["test/**/*.test.ts"] } },
+      { extends: true, test: { name: "bench", include: ["test/**/*.bench.ts"], fileParallelism: false } },
+    ],
+  },
+})
