@@ -1,0 +1,92 @@
+package glob
+
+import (
+	"iter"
+	"strings"
+	"sync/atomic"
+)
+
+// Index maps patterns to values, and finds the patterns that match a name at a cost set by the
+// name and its near matches, not by how many patterns there are. The zero value is empty.
+//
+// AppendMatches is safe at any time, from any goroutine. The caller serializes the other methods.
+type Index[V any] struct {
+	root atomic.Pointer[node[V]] // nil when empty
+	size int
+}
+
+type entry[V any] struct {
+	pattern string
+	value   V
+}
+
+// Len returns the number of patterns. Texts that mean the same, as "a*" and "a**", count apart.
+func (x *Index[V]) Len() int {
+	return x.size
+}
+
+// Get returns the value of the pattern with exactly this text.
+func (x *Index[V]) Get(pattern string) (value V, ok bool) {
+	path, end := locate(pattern)
+	if n := x.root.Load().find(path); n != nil && n.entries[end] != nil {
+		return n.entries[end].value, true
+	}
+	return value, false
+}
+
+// Put adds a pattern, or replaces its value. Every AppendMatches that starts later sees it.
+func (x *Index[V]) Put(pattern string, value V) {
+	if _, ok := x.Get(pattern); !ok {
+		x.size++
+	}
+	// Labels are slices of the text and can outlive its entry, so they must not pin a larger buffer.
+	e := &entry[V]{pattern: strings.Clone(pattern), value: value}
+	path, end := locate(e.pattern)
+	x.root.Store(x.root.Load().withEntry(path, end, e))
+}
+
+// Delete removes a pattern, and the nodes that only it needed.
+func (x *Index[V]) Delete(pattern string) {
+	if _, ok := x.Get(pattern); ok {
+		x.size--
+		path, end := locate(pattern)
+		x.root.Store(x.root.Load().withEntry(path, end, nil))
+	}
+}
+
+// All yields every pattern with its value, in no promised order. The loop may call Delete.
+func (x *Index[V]) All() iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		if root := x.root.Load(); root != nil {
+			root.each(yield)
+		}
+	}
+}
+
+// AppendMatches appends the value of each pattern that matches name, once, in no promised order.
+// It takes no lock and does not keep name. It allocates only to grow dst, and for one table when
+// many wildcards meet a long name.
+func (x *Index[V]) AppendMatches(dst []V, name string) []V {
+	if root := x.root.Load(); root != nil {
+		return root.search(dst, name)
+	}
+	return dst
+}
+
+// ending says how a pattern goes on from the node that holds it.
+type ending int
+
+const (
+	exact ending = iota // it stops there
+	open                // one last star follows, which needs no node since it matches at once
+)
+
+// locate returns the path from the root to a pattern's node, and its place in that node.
+func locate(pattern string) (path string, end ending) {
+	for rest := pattern; rest != ""; rest = rest[len(firstToken(rest)):] {
+		if rest == "*" {
+			return pattern[:len(pattern)-1], open
+		}
+	}
+	return pattern, exact
+}

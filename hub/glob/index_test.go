@@ -1,0 +1,228 @@
+package glob
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func indexOf(patterns ...string) *Index[string] {
+	x := new(Index[string])
+	for _, pattern := range patterns {
+		x.Put(pattern, pattern)
+	}
+	return x
+}
+
+// checkAgainstScan compares a search with Match, both as it runs and when forced onto its table.
+func checkAgainstScan(t rapid.TB, x *Index[string], name string) {
+	t.Helper()
+	var want []string
+	for pattern := range x.All() {
+		if Match(pattern, name) {
+			want = append(want, pattern)
+		}
+	}
+	slices.Sort(want)
+	searches := [][]string{x.AppendMatches(nil, name)}
+	if root := x.root.Load(); root != nil && name != "" && len(name) <= maxOffset {
+		searches = append(searches, root.follow(nil, &subject{name: name, table: newByteTable(name)}, 0))
+	}
+	for i, got := range searches {
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Fatalf("search %d for %q: got %q, want %q", i, name, got, want)
+		}
+	}
+}
+
+// checkShape fails if a node could be dropped or joined, or lies off its patterns' path.
+func checkShape(t rapid.TB, n *node[string], above string) {
+	if n == nil {
+		return
+	}
+	if n.compacted() != n {
+		t.Fatalf("the node at %q is not needed", above+n.label)
+	}
+	for end, e := range n.entries {
+		if want := above + n.label + strings.Repeat("*", end); e != nil && e.pattern != want {
+			t.Fatalf("%q lies at %q", e.pattern, want)
+		}
+	}
+	for _, child := range n.children() {
+		checkShape(t, child, above+n.label)
+	}
+}
+
+func TestIndexAgreesWithRedis(t *testing.T) {
+	all, x := vectors(t), indexOf()
+	for _, v := range all {
+		x.Put(v.Pattern, v.Pattern)
+	}
+	for _, v := range all {
+		if got := slices.Contains(x.AppendMatches(nil, v.Channel), v.Pattern); got != v.Match {
+			t.Errorf("%q on %q: got %v", v.Pattern, v.Channel, got)
+		}
+		checkAgainstScan(t, x, v.Channel)
+	}
+}
+
+func TestIndexActsLikeAMapAndAScan(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		x, model := indexOf(), map[string]string{}
+		pool := rapid.SampledFrom(rapid.SliceOfN(patterns, 1, 40).Draw(t, "pool"))
+		t.Repeat(map[string]func(*rapid.T){
+			"put": func(t *rapid.T) {
+				pattern := pool.Draw(t, "pattern")
+				x.Put(pattern, pattern)
+				model[pattern] = pattern
+			},
+			"delete": func(t *rapid.T) {
+				pattern := pool.Draw(t, "pattern")
+				x.Delete(pattern)
+				delete(model, pattern)
+			},
+			"": func(t *rapid.T) {
+				if got := maps.Collect(x.All()); !maps.Equal(got, model) || x.Len() != len(model) {
+					t.Fatalf("holds %d: %q, want %q", x.Len(), got, model)
+				}
+				pattern := pool.Draw(t, "pattern")
+				want, held := model[pattern]
+				if got, ok := x.Get(pattern); got != want || ok != held {
+					t.Fatalf("Get(%q) = %q, %v", pattern, got, ok)
+				}
+				checkShape(t, x.root.Load(), "")
+				checkAgainstScan(t, x, names.Draw(t, "name"))
+			},
+		})
+	})
+}
+
+func TestIndexOnNamesOfEveryLength(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	text := func(count int, pieces ...string) string {
+		var b strings.Builder
+		for range count {
+			b.WriteString(pieces[random.IntN(len(pieces))])
+		}
+		return b.String()
+	}
+	x := indexOf()
+	for range 60 {
+		pattern := text(1+random.IntN(10), "*", "*", "a", "b", "abba", "?", "[^a]", "[b-c]", strings.Repeat("?", 62))
+		x.Put(pattern, pattern)
+	}
+	for length := range maxOffset + 10 {
+		checkAgainstScan(t, x, text(length, "a", "b"))
+	}
+}
+
+func TestIndexOnHostilePatterns(t *testing.T) {
+	for shape, pattern := range hostileShapes {
+		x := indexOf(numbered(8, pattern)...)
+		if got := x.AppendMatches(nil, hostileName); len(got) != 1 {
+			t.Errorf("%s: %d matches, want 1", shape, len(got))
+		}
+		checkAgainstScan(t, x, hostileName)
+	}
+}
+
+func TestPutReplacesTheValue(t *testing.T) {
+	x := indexOf("a*", "a**")
+	x.Put("a*", "new")
+	got := x.AppendMatches([]string{"kept"}, "ab")
+	if want := []string{"kept", "new", "a**"}; !slices.Equal(got, want) || x.Len() != 2 {
+		t.Errorf("got %q of %d, want %q", got, x.Len(), want)
+	}
+}
+
+func TestDeletingInALoopFreesEveryNode(t *testing.T) {
+	x := indexOf(allStrings(`ab*[\`, 4)...)
+	for range x.All() {
+		break // The iterator must stop when asked.
+	}
+	for pattern := range x.All() {
+		x.Delete(pattern)
+	}
+	if x.Len() != 0 || x.root.Load() != nil {
+		t.Errorf("%d patterns are left, under %v", x.Len(), x.root.Load())
+	}
+}
+
+func TestSearchDoesNotAllocateOrKeepTheName(t *testing.T) {
+	x := indexOf("tenant.1.*", "*.cpu", "tenant.?.*.[a-c]pu", "*.1.*", "other")
+	name, dst := []byte("tenant.1.host.cpu"), make([]string, 0, 4)
+	allocs := testing.AllocsPerRun(10, func() {
+		dst = x.AppendMatches(dst[:0], string(name)) // The copy is on the stack unless it escapes.
+	})
+	if allocs != 0 || len(dst) != 4 {
+		t.Errorf("%v allocations for %q", allocs, dst)
+	}
+}
+
+func TestSearchesRunBesideAWriter(t *testing.T) {
+	const name = "a.12.cpu"
+	steady := []string{"*.12.cpu", "a.*.cpu", "a.1?.*", "a.12.*", name}
+	churn := append(allStrings("a.1*", 3), "a.12.c", "a.12.cp?", "*.12.", "*.12.mem", "a.*.c*", "a.1?x", "a.12.cpux")
+	x := indexOf(steady...)
+
+	var latest atomic.Int64 // the last numbered pattern whose Put has returned
+	var done atomic.Bool
+	var readers sync.WaitGroup
+	for range 2 {
+		readers.Go(func() {
+			for !done.Load() {
+				got := slices.Sorted(slices.Values(x.AppendMatches(nil, name)))
+				for i, pattern := range got {
+					if !Match(pattern, name) || i > 0 && pattern == got[i-1] {
+						t.Errorf("%q is wrong or repeated", pattern)
+					}
+				}
+				for _, pattern := range steady {
+					if !slices.Contains(got, pattern) {
+						t.Errorf("%q is missing", pattern)
+					}
+				}
+				if n := latest.Load(); n > 0 && !slices.Contains(x.AppendMatches(nil, fmt.Sprint("n", n, ".")), fmt.Sprint("n", n, ".*")) {
+					t.Errorf("pattern %d is missing after its Put", n)
+				}
+			}
+		})
+	}
+	random := rand.New(rand.NewPCG(3, 4))
+	for n := int64(1); n <= 5000 && !t.Failed(); n++ {
+		pattern := churn[random.IntN(len(churn))]
+		x.Put(pattern, pattern)
+		x.Delete(churn[random.IntN(len(churn))])
+		pattern = fmt.Sprint("n", n, ".*")
+		x.Put(pattern, pattern)
+		latest.Store(n)
+	}
+	done.Store(true)
+	readers.Wait()
+}
+
+// FuzzIndex puts each line of its input, or deletes it if it is there.
+func FuzzIndex(f *testing.F) {
+	f.Add("a*\na**\n*a*b\n[a-]x\n[a-\n\\\n\\*\na*", "aab")
+	f.Add("*.1.cpu\n*.12.cpu\na.*.1\n*[^.]?u\n\n*", "a.1.12.cpu")
+	f.Add("*a*a*b\n*??a\n*[a-c]*", strings.Repeat("ab", 70))
+	f.Fuzz(func(t *testing.T, script, name string) {
+		x := indexOf()
+		for pattern := range strings.SplitSeq(script, "\n") {
+			if _, ok := x.Get(pattern); ok {
+				x.Delete(pattern)
+			} else {
+				x.Put(pattern, pattern)
+			}
+		}
+		checkShape(t, x.root.Load(), "")
+		checkAgainstScan(t, x, name)
+	})
+}
