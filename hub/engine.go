@@ -1,0 +1,134 @@
+package hub
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/hub/glob"
+)
+
+// An Engine carries messages, kept messages, presence and revocations between the hubs of a
+// deployment: one hub in the case of Local, many in a cluster. It hands what arrives to a Receiver.
+//
+// Every method is safe for concurrent use. One that returns an error may block for a few seconds,
+// always on the goroutine of the client that asked and under none of the hub's delivery locks;
+// its error wraps ErrUnavailable or ErrForbidden. The others never wait for the network.
+//
+// A read "settles" when, by the time that it returns, everything that its answer reflects
+// has been handed to the Receiver, for the names that were subscribed or watched before the call.
+type Engine interface {
+	// Check reports, without waiting, whether the engine may touch the name at all.
+	Check(Name) error
+
+	// Publish sends the messages in order and fills in results, which is as long.
+	// It may set the messages' Position, and keeps neither slice.
+	Publish(messages []Message, results []Result)
+
+	// Subscribe returns once all later messages for the name will reach the Receiver.
+	// It is called for each subscription, and each success is matched by one Unsubscribe.
+	Subscribe(Name) error
+	Unsubscribe(Name)
+
+	// Position returns the present of a channel, or the zero Position if it is not kept. It settles.
+	Position(channel string) (Position, error)
+
+	// History returns a channel's messages later than after and no later than through. It reports
+	// false if any may be missing, or if their payloads come to more than maxBytes.
+	History(channel string, after, through Position, maxBytes int) (missed []Message, whole bool, err error)
+
+	// Newest returns the newest kept message of some matching channels, going on from where the last
+	// page's next points (at first ""). A page may be empty; after the last, next is "". It settles.
+	Newest(name Name, from string) (page []Message, next string, err error)
+
+	// Track sets an entry until Untrack, or until this node is gone.
+	Track(channel string, entry Entry) error
+	Untrack(channel, id string)
+
+	// Watch returns once all later changes to a channel's presence will reach the Receiver.
+	// Each success is matched by one Unwatch.
+	Watch(channel string) error
+	Unwatch(channel string)
+
+	// Presence lists a channel's entries, watched or not. It settles.
+	Presence(channel string) ([]Entry, error)
+
+	// Revoke hands the revocation to this node's Receiver before it returns, and to every
+	// other node's, including those that start later.
+	Revoke(Revocation) error
+
+	// Retain replaces the rules for kept messages. It is called before any Publish.
+	Retain(Retention)
+
+	// Ready reports, without waiting, why the engine cannot work just now.
+	Ready() error
+
+	Close()
+}
+
+// A Receiver is a hub as its Engine sees it. Its methods never wait for a socket, and never call the
+// Engine on the caller's goroutine. One channel's messages are handed over by one goroutine at a time
+// wherever their order is already fixed.
+type Receiver interface {
+	// Deliver queues each message for every matching subscription, and counts them in results.
+	Deliver(messages []Message, results []Result)
+
+	// DeliverTo queues the messages for the subscriptions to one name. They come from outside:
+	// one whose channel or size is not acceptable becomes a gap.
+	DeliverTo(name Name, messages []Message)
+
+	// Count returns how many subscriptions on this node a message would reach.
+	Count(*Message) int
+
+	// Gap tells the subscribers of a name, or of every name if it is the zero Name, that they may
+	// have missed something. It is called once delivery works again.
+	Gap(Name)
+
+	// PresenceChanged reports that an entry was set or, if entry is nil, that it is gone.
+	PresenceChanged(channel, id string, entry *Entry)
+
+	// Revoked may be told of one revocation many times.
+	Revoked(Revocation)
+}
+
+// An Entry is one session's presence, under one key, in a channel. It is immutable.
+type Entry struct {
+	ID        string // unique in the channel
+	Session   string
+	User      string
+	Anonymous bool
+	Key       string
+	State     []byte // JSON
+}
+
+// A Revocation ends a user's sessions and tokens up to a moment.
+type Revocation struct {
+	User      string
+	At        int64 // Unix seconds
+	Reconnect bool  // the user may come back with a new token
+}
+
+// Retention says which messages are kept. A bound of 0 is off.
+type Retention struct {
+	Rules       []Rule
+	MaxMemory   int64
+	MaxChannels int
+}
+
+// A Rule keeps the last Keep messages of each matching channel, each for TTL at most.
+type Rule struct {
+	Match string        `yaml:"match"`
+	Keep  int           `yaml:"keep"` // 0 keeps nothing, which exempts channels from a later rule
+	TTL   time.Duration `yaml:"ttl"`  // positive wherever Keep is
+}
+
+// RuleFor returns the index of the rule that keeps the channel, or -1.
+func (r *Retention) RuleFor(channel string) int {
+	for i := range r.Rules {
+		if glob.Match(r.Rules[i].Match, channel) {
+			if r.Rules[i].Keep == 0 {
+				break
+			}
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,234 @@
+package hub
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// worthAWrite is the size from which waiting for more would save little.
+	worthAWrite = 4 << 10
+	// fullBatch is the size at which a frame of many deliveries is closed.
+	fullBatch = 64 << 10
+)
+
+// An Outlet is the connection that a Subscriber's bytes go to.
+type Outlet interface {
+	// Wake says that Unsent has something, and whether it may wait for more to join it.
+	// It runs under the hub's locks: it must not block or call the hub.
+	Wake(urgent bool)
+
+	// Dropped says that a limit has closed and emptied the queue. It runs on a goroutine of its own.
+	Dropped(limit Limit, queuedBytes int)
+
+	// Missed says that messages for a name, or for any if it is the zero Name, may have been lost.
+	// It must not block.
+	Missed(Name)
+}
+
+type urgency uint8
+
+const (
+	asleep urgency = iota
+	woken
+	hurried
+)
+
+// A Queue is the bytes that a connection has yet to send, in order.
+// Any goroutine may add to it; one writer at a time drains it.
+type Queue struct {
+	hub    *Hub
+	outlet Outlet
+
+	mu     sync.Mutex
+	format *Format
+	chunks chunkList
+	size   int // unsent bytes in chunks
+	offset int // sent bytes of the first chunk
+	debt   int // what was added while the socket was willing and is not sent yet: our lag, not the reader's
+
+	urgency   urgency
+	stalled   bool  // the socket refuses bytes now
+	behind    bool  // it has refused some since the queue was last empty, so the chunks are pinned
+	lagging   bool  // counted by the gate
+	midFrame  bool  // the bytes sent so far end inside a frame
+	advanced  bool  // bytes were taken from a backlog since Advanced last looked
+	closed    bool  // takes nothing more, save for Finish
+	discarded bool  // what is left is neither pinned nor counted
+	torn      bool  // and it ends inside a frame
+	reserved  int32 // slots that wait for Fill
+	offered   int   // bytes that the writer has been shown and not yet answered for
+
+	opening   **chunk // where the beginning of the open batch goes, if one is open
+	batchSize int
+
+	softSince time.Duration // when the soft limit was reached, or 0
+	extra     int           // what the budget counts for this queue alone
+	input     int           // the part of extra that is unfinished input
+
+	sampledAt    time.Duration
+	sampledAhead int // bytes to send until the sampled delivery is out
+
+	lossy *lossy // nil until a subscription asks for the latest values
+}
+
+// Send queues whole frames, which it keeps.
+func (q *Queue) Send(frames []byte) { q.send(&chunk{bytes: frames, endsFrame: true}) }
+
+// A Frame is bytes that many queues send without a copy.
+type Frame struct{ chunk chunk }
+
+// NewFrame wraps whole frames, which it keeps.
+func NewFrame(frames []byte) *Frame { return &Frame{chunk{bytes: frames, endsFrame: true}} }
+
+// SendFrame queues a shared frame.
+func (q *Queue) SendFrame(f *Frame) { q.send(&f.chunk) }
+
+func (q *Queue) send(c *chunk) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.closed {
+		q.sealBatch()
+		q.push(c)
+		q.grew(hurried)
+	}
+}
+
+// Finish queues the last frame of all, even on a closed queue. It reports
+// false, and does nothing, if a frame before it had to be cut short.
+func (q *Queue) Finish(frame []byte) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.close(); !q.torn {
+		q.push(&chunk{bytes: frame, endsFrame: true})
+		q.wake(hurried)
+	}
+	return !q.torn
+}
+
+// A Slot is a place in a queue for a reply that must precede what its command causes.
+type Slot struct {
+	queue *Queue
+	place **chunk
+}
+
+// Reserve holds back everything that is queued from now on, until the slot is filled.
+func (q *Queue) Reserve() Slot {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		return Slot{queue: q}
+	}
+	q.sealBatch()
+	q.reserved++
+	place := q.push(unfilled)
+	q.updateLag()
+	return Slot{q, place}
+}
+
+// Fill puts whole frames, or nothing, in the slot. It keeps them.
+func (s Slot) Fill(frames []byte) {
+	q := s.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if s.place != nil && !q.discarded {
+		q.reserved--
+		q.fill(s.place, &chunk{bytes: frames, endsFrame: true})
+		q.grew(hurried)
+	}
+}
+
+// SetFormat changes how later messages are written, on a queue that has had only plain subscriptions.
+func (q *Queue) SetFormat(format *Format) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sealBatch()
+	q.format = format
+}
+
+// deliver queues the courier's run, and reports whether the queue was still open.
+func (q *Queue) deliver(c *courier) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		return false
+	}
+	q.pushParcel(c.whole(q.format))
+	q.grew(woken)
+	return true
+}
+
+func (q *Queue) pushParcel(p *parcel) {
+	if batch := q.format.Batch; batch != nil {
+		if q.batchSize >= fullBatch {
+			q.sealBatch()
+		}
+		if q.opening == nil {
+			q.opening = q.push(unfilled)
+		} else {
+			q.push(&batch.separator)
+			q.batchSize += len(batch.separator.bytes)
+		}
+		q.batchSize += p.size
+	}
+	q.push(p.head)
+	if p.payload != nil {
+		q.push(p.payload)
+		q.push(p.tail)
+	}
+}
+
+// sealBatch ends the open batch, now that its size is final.
+func (q *Queue) sealBatch() {
+	if q.opening == nil {
+		return
+	}
+	batch := q.format.Batch
+	beginning := new(struct {
+		chunk
+		space [16]byte
+	})
+	beginning.bytes = batch.open(beginning.space[:0], q.batchSize+len(batch.close.bytes))
+	q.fill(q.opening, &beginning.chunk)
+	q.push(&batch.close)
+	q.opening, q.batchSize = nil, 0
+}
+
+func (q *Queue) push(c *chunk) (slot **chunk) {
+	q.size += len(c.bytes)
+	if !q.stalled {
+		q.debt += len(c.bytes) + slotDebt
+	}
+	if q.behind {
+		q.pin(c)
+	}
+	return q.chunks.push(c)
+}
+
+func (q *Queue) fill(slot **chunk, c *chunk) {
+	*slot = c
+	q.size += len(c.bytes)
+	if q.behind {
+		q.pin(c)
+		q.unpin(unfilled)
+	}
+}
+
+// grew follows every addition.
+func (q *Queue) grew(u urgency) {
+	if q.size >= worthAWrite {
+		u = hurried
+	}
+	q.wake(u)
+	q.updateLag()
+	if q.extra > 0 || q.softSince != 0 || q.reserved > 0 {
+		q.checkLimits()
+	}
+}
+
+func (q *Queue) wake(u urgency) {
+	if u > q.urgency && !q.stalled {
+		q.urgency = u
+		q.outlet.Wake(u == hurried)
+	}
+}

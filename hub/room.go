@@ -1,0 +1,195 @@
+package hub
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// After telling a room of changes, the hub lets the next ones gather: the longer, the more there are to tell.
+const (
+	gatherAtLeast    = 50 * time.Millisecond
+	gatherPerWatcher = 50 * time.Microsecond
+	gatherAtMost     = time.Second
+)
+
+// A PresenceChange is one event about a channel's entries.
+type PresenceChange struct {
+	Channel string
+	Reset   bool // Set is the whole list
+	Set     []Entry
+	Gone    []string // by ID
+}
+
+// A room is the subscribers on this node that watch a channel's presence.
+// It keeps no list of its own: newcomers get the engine's, and the rest get the changes.
+type room struct {
+	hub     *Hub
+	channel string
+
+	mu        sync.Mutex
+	watchers  map[*watch]struct{} // they have had the list
+	newcomers map[*watch]struct{}
+	changes   map[string]*Entry // by ID; nil for gone
+	resets    int               // counts the calls of resetAll
+	telling   bool              // a goroutine is running tell
+}
+
+type watch struct {
+	room  *room
+	queue *Queue
+}
+
+// room returns the name's room, or nil.
+func (h *Hub) room(name Name) *room {
+	if name.Pattern {
+		return nil
+	}
+	h.roomsMu.RLock()
+	defer h.roomsMu.RUnlock()
+	return h.rooms[name.Text]
+}
+
+func (h *Hub) watch(channel string, q *Queue) *watch {
+	h.roomsMu.Lock()
+	defer h.roomsMu.Unlock()
+	r := h.rooms[channel]
+	if r == nil {
+		r = &room{hub: h, channel: channel, watchers: map[*watch]struct{}{}, newcomers: map[*watch]struct{}{}}
+		h.rooms[channel] = r
+	}
+	w := &watch{r, q}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.newcomers[w] = struct{}{}
+	r.stir()
+	return w
+}
+
+func (h *Hub) unwatch(w *watch) {
+	h.roomsMu.Lock()
+	defer h.roomsMu.Unlock()
+	r := w.room
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.watchers, w)
+	delete(r.newcomers, w)
+	if len(r.watchers)+len(r.newcomers) == 0 {
+		delete(h.rooms, r.channel)
+	}
+}
+
+func (r *room) changed(id string, entry *Entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.changes == nil {
+		r.changes = map[string]*Entry{}
+	}
+	r.changes[id] = entry
+	r.stir()
+}
+
+// resetAll sends everyone the whole list again.
+func (r *room) resetAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.Copy(r.newcomers, r.watchers)
+	clear(r.watchers)
+	r.changes = nil
+	r.resets++
+	r.stir()
+}
+
+func (r *room) stir() {
+	if !r.telling {
+		r.telling = true
+		r.hub.background.Go(r.tell)
+	}
+}
+
+// tell runs while the room is astir. Its first round is immediate, so that a quiet room has no delay.
+func (r *room) tell() {
+	for {
+		r.hub.gate.pass()
+		r.mu.Lock()
+		if len(r.changes) == 0 && len(r.newcomers) == 0 {
+			r.telling = false
+			r.mu.Unlock()
+			return
+		}
+		r.tellChanges()
+		newcomers, resets := slices.Collect(maps.Keys(r.newcomers)), r.resets
+		pause := min(max(gatherAtLeast, time.Duration(len(r.watchers)+len(newcomers))*gatherPerWatcher), gatherAtMost)
+		r.mu.Unlock()
+
+		if len(newcomers) > 0 && r.tellList(newcomers, resets) != nil {
+			pause = retryEvery
+		}
+		r.hub.evict()
+		if !r.hub.pause(pause) {
+			return
+		}
+	}
+}
+
+func (r *room) tellChanges() {
+	if len(r.changes) == 0 {
+		return
+	}
+	news := announcement{PresenceChange: PresenceChange{Channel: r.channel}}
+	for _, id := range slices.Sorted(maps.Keys(r.changes)) {
+		if entry := r.changes[id]; entry != nil {
+			news.Set = append(news.Set, *entry)
+		} else {
+			news.Gone = append(news.Gone, id)
+		}
+	}
+	r.changes = nil
+	for w := range r.watchers {
+		news.sendTo(w.queue)
+	}
+}
+
+// tellList reads the list after the last changes were told, so that the next ones cover all that it lacks.
+func (r *room) tellList(newcomers []*watch, resets int) error {
+	entries, err := r.hub.Presence(r.channel)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil || resets != r.resets {
+		return err
+	}
+	news := announcement{PresenceChange: PresenceChange{Channel: r.channel, Reset: true, Set: entries}}
+	for _, w := range newcomers {
+		if _, present := r.newcomers[w]; present {
+			delete(r.newcomers, w)
+			r.watchers[w] = struct{}{}
+			news.sendTo(w.queue)
+		}
+	}
+	return nil
+}
+
+// Presence lists a channel's entries, by ID.
+func (h *Hub) Presence(channel string) ([]Entry, error) {
+	entries, err := h.engine.Presence(channel)
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.ID, b.ID) })
+	return entries, err
+}
+
+// An announcement is a change that is encoded once for each format.
+type announcement struct {
+	PresenceChange
+	frames map[*Format]*Frame
+}
+
+func (a *announcement) sendTo(q *Queue) {
+	if a.frames[q.format] == nil {
+		if a.frames == nil {
+			a.frames = map[*Format]*Frame{}
+		}
+		a.frames[q.format] = NewFrame(q.format.Presence(&a.PresenceChange))
+	}
+	q.SendFrame(a.frames[q.format])
+}

@@ -1,0 +1,160 @@
+package hub
+
+import (
+	"sync"
+)
+
+// A topic is the subscriptions to one name.
+type topic struct {
+	name    Name
+	holders int // subscriptions, made or in the making; guarded by the table that lists the topic
+
+	mu      sync.Mutex
+	members []member // dense, so that a fan-out reads straight through
+	last    Position // of the newest kept message that the members were given
+}
+
+type member struct {
+	subscriber *Subscriber
+	latest     *latest // nil on a plain subscription
+	*subscription
+}
+
+// hold returns the name's topic, which stays listed until release.
+func (h *Hub) hold(name Name) *topic {
+	if name.Pattern {
+		h.patternsMu.Lock()
+		defer h.patternsMu.Unlock()
+		t, listed := h.patterns.Get(name.Text)
+		if !listed {
+			t = &topic{name: name}
+			h.patterns.Put(name.Text, t)
+		}
+		t.holders++
+		return t
+	}
+	s := h.shardOf(name.Text)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.channels[name.Text]
+	if t == nil {
+		t = &topic{name: name}
+		s.channels[name.Text] = t
+	}
+	t.holders++
+	return t
+}
+
+func (h *Hub) release(t *topic) {
+	if t.name.Pattern {
+		h.patternsMu.Lock()
+		defer h.patternsMu.Unlock()
+		if t.holders--; t.holders == 0 {
+			h.patterns.Delete(t.name.Text)
+		}
+		return
+	}
+	s := h.shardOf(t.name.Text)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.holders--; t.holders == 0 {
+		delete(s.channels, t.name.Text)
+	}
+}
+
+// find returns the name's topic, or nil.
+func (h *Hub) find(name Name) *topic {
+	if name.Pattern {
+		h.patternsMu.Lock()
+		defer h.patternsMu.Unlock()
+		t, _ := h.patterns.Get(name.Text)
+		return t
+	}
+	s := h.shardOf(name.Text)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.channels[name.Text]
+}
+
+// matching appends the topics that a channel's messages go to: its own first, as in Redis.
+// The caller holds the shard's lock.
+func (h *Hub) matching(dst []*topic, s *shard, channel string) []*topic {
+	if t := s.channels[channel]; t != nil {
+		dst = append(dst, t)
+	}
+	return h.patterns.AppendMatches(dst, channel)
+}
+
+func (h *Hub) topics() (all []*topic) {
+	for i := range h.shards {
+		s := &h.shards[i]
+		s.mu.Lock()
+		for _, t := range s.channels {
+			all = append(all, t)
+		}
+		s.mu.Unlock()
+	}
+	h.patternsMu.Lock()
+	defer h.patternsMu.Unlock()
+	for _, t := range h.patterns.All() {
+		all = append(all, t)
+	}
+	return all
+}
+
+// An Audience is a name and how many subscribe to it on this node.
+type Audience struct {
+	Name        Name
+	Subscribers int
+}
+
+// Audiences lists every name that has a subscriber, in no order.
+func (h *Hub) Audiences() []Audience {
+	topics := h.topics()
+	audiences := make([]Audience, 0, len(topics))
+	for _, t := range topics {
+		if count := t.count(""); count > 0 {
+			audiences = append(audiences, Audience{t.name, count})
+		}
+	}
+	return audiences
+}
+
+// Subscribers returns how many subscribe to exactly that name on this node.
+func (h *Hub) Subscribers(name Name) int {
+	if t := h.find(name); t != nil {
+		return t.count("")
+	}
+	return 0
+}
+
+// count returns the number of members other than the session named by skip.
+func (t *topic) count(skip string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if skip != "" {
+		for _, m := range t.members {
+			if m.subscriber.id == skip {
+				return len(t.members) - 1
+			}
+		}
+	}
+	return len(t.members)
+}
+
+// remove takes a subscription out by moving the last member into its place. The caller holds t.mu.
+func (t *topic) remove(sub *subscription) {
+	last := len(t.members) - 1
+	t.members[last].place = sub.place
+	t.members[sub.place] = t.members[last]
+	t.members[last] = member{}
+	t.members = shrunk(t.members[:last])
+}
+
+// shrunk gives back the memory of a slice that has become mostly empty.
+func shrunk[T any](s []T) []T {
+	if cap(s) > 16 && len(s) < cap(s)/4 {
+		return append(make([]T, 0, 2*len(s)), s...)
+	}
+	return s
+}
