@@ -1,0 +1,71 @@
+//go:build unix
+
+package redistest
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A Group is a primary, its replica, and one Sentinel that promotes the replica when the primary is gone.
+type Group struct {
+	Primary, Replica, Sentinel *Server
+	URL                        string // of the Sentinel, with the group's name
+
+	login []string // redis-cli's arguments for the Sentinel
+}
+
+// StartGroup returns once the Sentinel is able to fail over. The passwords, which are
+// the data servers' and the Sentinel's own, may be empty; URL has the first.
+func StartGroup(t testing.TB, password, sentinelPassword string) *Group {
+	t.Helper()
+	g := &Group{Primary: Start(t, "--requirepass", password, "--masterauth", password)}
+	host, port, _ := net.SplitHostPort(g.Primary.Addr)
+	g.Replica = Start(t, "--requirepass", password, "--masterauth", password, "--replicaof", host, port)
+	waitFor(t, g.Replica, "Finished with success")
+
+	config := fmt.Sprintf("sentinel monitor main %s %s 1\nsentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 3000\n", host, port)
+	user := ""
+	if password != "" {
+		config += fmt.Sprintf("sentinel auth-pass main %q\n", password)
+		user = ":" + password + "@"
+	}
+	if sentinelPassword != "" {
+		config += fmt.Sprintf("requirepass %q\n", sentinelPassword)
+		g.login = []string{"-a", sentinelPassword}
+	}
+	g.Sentinel = start(t, config, []string{"--sentinel"})
+	g.URL = "redis://" + user + g.Sentinel.Addr + "?master_set=main"
+	until(t, g.Sentinel, func() bool {
+		return strings.Contains(g.ask("REPLICAS", "main"), "master-link-status\nok")
+	})
+	return g
+}
+
+// Failover has the Sentinel promote the replica while the primary still runs, and returns once it has.
+func (g *Group) Failover() {
+	g.Sentinel.t.Helper()
+	until(g.Sentinel.t, g.Sentinel, func() bool { return g.ask("FAILOVER", "main") == "OK" })
+	waitFor(g.Sentinel.t, g.Sentinel, "+switch-master")
+}
+
+func (g *Group) ask(args ...string) string {
+	return g.Sentinel.CLI(append(append(g.login[:len(g.login):len(g.login)], "SENTINEL"), args...)...)
+}
+
+func waitFor(t testing.TB, s *Server, logged string) {
+	t.Helper()
+	until(t, s, func() bool { return strings.Contains(string(s.log()), logged) })
+}
+
+func until(t testing.TB, s *Server, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s:\n%s", s.Addr, s.log())
+		}
+	}
+}
