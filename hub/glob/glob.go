@@ -32,7 +32,7 @@ func Match(pattern, name string) bool {
 				retryP, retryN = p, n
 				continue
 			default:
-				if token := firstToken(pattern[p:]); accepts(token, name[n]) {
+				if token := FirstToken(pattern[p:]); accepts(token, name[n]) {
 					p, n = p+len(token), n+1
 					continue
 				}

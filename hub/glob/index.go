@@ -83,7 +83,7 @@ const (
 
 // locate returns the path from the root to a pattern's node, and its place in that node.
 func locate(pattern string) (path string, end ending) {
-	for rest := pattern; rest != ""; rest = rest[len(firstToken(rest)):] {
+	for rest := pattern; rest != ""; rest = rest[len(FirstToken(rest)):] {
 		if rest == "*" {
 			return pattern[:len(pattern)-1], open
 		}

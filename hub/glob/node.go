@@ -34,9 +34,9 @@ func (n *node[V]) slot(path string) *atomic.Pointer[node[V]] {
 	if n.childAt(path[0]) != nil {
 		return &n.byByte[int(path[0])-n.low]
 	}
-	token := firstToken(path)
+	token := FirstToken(path)
 	for i := range n.others {
-		if label := n.others[i].Load().label; strings.HasPrefix(label, token) && firstToken(label) == token {
+		if label := n.others[i].Load().label; strings.HasPrefix(label, token) && FirstToken(label) == token {
 			return &n.others[i]
 		}
 	}
@@ -166,8 +166,8 @@ func (n *node[V]) withChildren(children []*node[V]) *node[V] {
 func sharedLen(a, b string) int {
 	shared := 0
 	for shared < len(a) && shared < len(b) {
-		token := firstToken(a[shared:])
-		if token != firstToken(b[shared:]) {
+		token := FirstToken(a[shared:])
+		if token != FirstToken(b[shared:]) {
 			break
 		}
 		shared += len(token)

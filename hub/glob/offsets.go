@@ -62,10 +62,10 @@ func (s *subject) advance(o *offsets, label string) bool {
 			step = label[:1]
 			s.skipAny(o)
 		case s.table != nil:
-			step = firstToken(label)
+			step = FirstToken(label)
 			alive = s.table.advance(o, step)
 		case special[label[0]]:
-			step = firstToken(label)
+			step = FirstToken(label)
 			alive = s.skipToken(o, step)
 		default:
 			step = label[:plainLen(label)]

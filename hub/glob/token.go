@@ -26,8 +26,9 @@ func onlyStars(pattern string) bool {
 	return strings.TrimLeft(pattern, "*") == ""
 }
 
-// firstToken returns the token with which a non-empty pattern begins.
-func firstToken(pattern string) string {
+// FirstToken returns the text of the star, question mark, class, or plain or escaped byte with
+// which a non-empty pattern begins.
+func FirstToken(pattern string) string {
 	switch pattern[0] {
 	case '\\':
 		return pattern[:min(2, len(pattern))] // A last backslash stands for itself.
@@ -49,7 +50,7 @@ func cutLiteral(pattern string) (c byte, rest string, ok bool) {
 	if pattern == "" || special[pattern[0]] && pattern[0] != '\\' {
 		return 0, pattern, false
 	}
-	token := firstToken(pattern)
+	token := FirstToken(pattern)
 	return token[len(token)-1], pattern[len(token):], true
 }
 

@@ -1,0 +1,228 @@
+package auth
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const (
+	maxUserSize = 512
+	// clockLeeway, in seconds, forgives an issuer whose clock is ahead. Expiry gets none.
+	clockLeeway = 30
+	// lastDate, in the year 2255, stands for any later one: as nanoseconds it still fits an int64.
+	lastDate = 9_000_000_000
+)
+
+var (
+	errNotObject = errors.New("the token's claims are not one JSON object with distinct names")
+	errNoExpiry  = errors.New("the token has no exp claim, which is required")
+	errNoUser    = errors.New("the token has no sub claim, which all but backend and admin tokens need")
+	errUserText  = errors.New("the token's sub claim must be a string of valid UTF-8")
+	errUserSize  = fmt.Errorf("the token's sub claim is longer than %d bytes", maxUserSize)
+)
+
+// An issuer may cut a display name in mid-emoji, and that must not lock its owner out.
+// The claims that tell users apart go through exactString instead.
+var lenientText = jsontext.AllowInvalidUTF8(true)
+
+// payload keeps a token's claims undecoded until its signature has been checked.
+type payload struct {
+	jwt.Claims // nil: only the library's validation would call it
+	json       []byte
+}
+
+func (p *payload) UnmarshalJSON(text []byte) error {
+	p.json = bytes.Clone(text)
+	return nil
+}
+
+// claims are those that mean something in every token. The foreign ones stay raw until a setting
+// asks about them, so that their shape does not matter otherwise.
+type claims struct {
+	Subject   jsontext.Value `json:"sub"`
+	Issuer    jsontext.Value `json:"iss"`
+	Audience  jsontext.Value `json:"aud"`
+	ExpiresAt date           `json:"exp"`
+	NotBefore date           `json:"nbf"`
+	IssuedAt  date           `json:"iat"`
+	Rights    rights         `json:"sluice"`
+}
+
+type rights struct {
+	Grants
+	Backend bool `json:"backend,omitzero"`
+	Admin   bool `json:"admin,omitzero"`
+}
+
+// date is a claim in Unix seconds, rounded down and held between 0 and lastDate.
+type date struct {
+	unix    int64
+	present bool
+}
+
+func (d *date) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	seconds, err := strconv.ParseFloat(string(text), 64)
+	if err != nil && !math.IsInf(seconds, 0) {
+		return err
+	}
+	*d = date{unix: int64(max(0, min(seconds, lastDate))), present: true}
+	return nil
+}
+
+// identify checks the claims of a token whose signature is good.
+func (s *settings) identify(body []byte, now time.Time) (*Identity, error) {
+	var c claims
+	if err := json.Unmarshal(body, &c, lenientText); err != nil {
+		return nil, explainDecoding(err)
+	}
+	if err := c.checkDates(now.Unix()); err != nil {
+		return nil, err
+	}
+	if issuer, _ := exactString(c.Issuer); s.issuer != "" && issuer != s.issuer {
+		return nil, fmt.Errorf("the token's issuer (iss) is not %q", s.issuer)
+	}
+	if s.audience != "" && !slices.Contains(oneOrMany(c.Audience, exactString), s.audience) {
+		return nil, fmt.Errorf("the token's audience (aud) does not include %q", s.audience)
+	}
+	user, ok := exactString(c.Subject)
+	if !ok && len(c.Subject) > 0 && c.Subject.Kind() != 'n' {
+		return nil, errUserText
+	}
+	if err := checkUser(user, c.Rights); err != nil {
+		return nil, err
+	}
+
+	id := &Identity{
+		User:      user,
+		IssuedAt:  c.IssuedAt.unix,
+		ExpiresAt: c.ExpiresAt.unix,
+		Backend:   c.Rights.Backend,
+		Admin:     c.Rights.Admin,
+	}
+	if id.Admin {
+		return id, nil
+	}
+	named, err := namedClaims(body, s.policy.claimNames)
+	if err != nil {
+		return nil, explainDecoding(err)
+	}
+	id.own = c.Rights.Grants
+	s.policy.grant(id, named)
+	return id, nil
+}
+
+func (c *claims) checkDates(now int64) error {
+	switch {
+	case !c.ExpiresAt.present:
+		return errNoExpiry
+	case c.ExpiresAt.unix <= now:
+		return fmt.Errorf("the token expired %d s ago (exp)", now-c.ExpiresAt.unix)
+	case c.NotBefore.unix > now+clockLeeway:
+		return fmt.Errorf("the token is not valid for another %d s (nbf)", c.NotBefore.unix-now)
+	case c.IssuedAt.unix > now+clockLeeway:
+		return errors.New("the token was issued in the future (iat): check the issuer's clock, and that it counts in seconds")
+	}
+	return nil
+}
+
+func checkUser(user string, r rights) error {
+	switch {
+	case user == "" && !r.Backend && !r.Admin:
+		return errNoUser
+	case len(user) > maxUserSize:
+		return errUserSize
+	case !utf8.ValidString(user):
+		return errUserText
+	}
+	return nil
+}
+
+// explainDecoding names the claim of the wrong type, without the value that the decoder would quote.
+func explainDecoding(err error) error {
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		for name := range wrong.JSONPointer.Tokens() {
+			if name == "sluice" {
+				return errors.New("the token's sluice claim must be an object, with subscribe and publish as lists of strings, and backend and admin as booleans")
+			}
+			return fmt.Errorf("the token's %s claim must be a number of seconds", name)
+		}
+	}
+	return errNotObject
+}
+
+// claim holds the values that a placeholder may stand for.
+type claim struct {
+	name   string
+	values []string
+}
+
+// namedClaims returns those of the named claims that the token has.
+func namedClaims(body []byte, names []string) ([]claim, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	var all map[string]jsontext.Value
+	if err := json.Unmarshal(body, &all, lenientText); err != nil {
+		return nil, err
+	}
+	var found []claim
+	for _, name := range names {
+		if values := oneOrMany(all[name], stringOrNumber); len(values) > 0 {
+			found = append(found, claim{name, values})
+		}
+	}
+	return found, nil
+}
+
+// oneOrMany returns what read accepts of a single value, or of the items of a list.
+func oneOrMany(value jsontext.Value, read func(jsontext.Value) (string, bool)) []string {
+	items := []jsontext.Value{value}
+	if value.Kind() == '[' {
+		var list []jsontext.Value
+		if json.Unmarshal(value, &list, lenientText) != nil {
+			return nil
+		}
+		items = list
+	}
+	var texts []string
+	for _, item := range items {
+		if text, ok := read(item); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// exactString refuses invalid UTF-8 and lone surrogates, since repairing them would give
+// different users the same name.
+func exactString(value jsontext.Value) (string, bool) {
+	if value.Kind() != '"' {
+		return "", false
+	}
+	text, err := jsontext.AppendUnquote(nil, value)
+	if err != nil {
+		return "", false
+	}
+	return string(text), true
+}
+
+// stringOrNumber takes a number as it is written, so that a long id loses no digit.
+func stringOrNumber(value jsontext.Value) (string, bool) {
+	if value.Kind() == '0' {
+		return string(value), true
+	}
+	return exactString(value)
+}

@@ -1,0 +1,86 @@
+package auth
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/hub/glob"
+)
+
+// Grants are the globs of the channels that a client may use.
+type Grants struct {
+	Subscribe []string `json:"subscribe,omitempty" yaml:"subscribe,omitempty"`
+	Publish   []string `json:"publish,omitempty" yaml:"publish,omitempty"`
+}
+
+// Identity is who a client is, and what it may do. It may be shared, so treat it as read-only.
+type Identity struct {
+	// User is the token's sub. Only anonymous, backend and admin identities may lack one.
+	User string
+	// IssuedAt and ExpiresAt are in Unix seconds, and 0 when absent. The token is void from the
+	// first instant of ExpiresAt, which is capped so that it also fits an int64 as nanoseconds.
+	IssuedAt, ExpiresAt int64
+	// Anonymous is set where there was no token.
+	Anonymous bool
+	// Backend lifts the rate and per-user limits. Admin does too, and grants everything.
+	Backend, Admin bool
+
+	own      Grants    // from the token itself
+	shared   *Grants   // from the settings, the same for many identities; may be nil
+	personal *personal // from the settings' placeholders; nil where they give nothing
+}
+
+type personal struct {
+	grants Grants
+	claims []claim // kept for Regrant
+}
+
+// Everything returns the identity of a client that has no token and may do anything.
+func Everything() *Identity {
+	return &Identity{Anonymous: true, Admin: true}
+}
+
+// CanSubscribe reports whether a subscribe grant matches channel.
+func (id *Identity) CanSubscribe(channel string) bool {
+	return id.granted(func(g *Grants) bool { return anyAllows(g.Subscribe, glob.Match, channel) })
+}
+
+// CanPSubscribe reports whether all that pattern can match provably lies inside one subscribe grant.
+func (id *Identity) CanPSubscribe(pattern string) bool {
+	return id.granted(func(g *Grants) bool { return anyAllows(g.Subscribe, glob.Covers, pattern) })
+}
+
+// CanPublish reports whether a publish grant matches channel.
+func (id *Identity) CanPublish(channel string) bool {
+	return id.granted(func(g *Grants) bool { return anyAllows(g.Publish, glob.Match, channel) })
+}
+
+// HasGrants reports whether the identity may subscribe or publish at all.
+func (id *Identity) HasGrants() bool {
+	return id.granted((*Grants).any)
+}
+
+// Unlimited reports whether the rate and per-user limits are lifted.
+func (id *Identity) Unlimited() bool {
+	return id.Backend || id.Admin
+}
+
+func (id *Identity) granted(by func(*Grants) bool) bool {
+	return id.Admin || by(&id.own) ||
+		id.shared != nil && by(id.shared) ||
+		id.personal != nil && by(&id.personal.grants)
+}
+
+func (id *Identity) keptClaims() []claim {
+	if id.personal == nil {
+		return nil
+	}
+	return id.personal.claims
+}
+
+func (g *Grants) any() bool {
+	return len(g.Subscribe) > 0 || len(g.Publish) > 0
+}
+
+func anyAllows(grants []string, allows func(grant, name string) bool, name string) bool {
+	return slices.ContainsFunc(grants, func(grant string) bool { return allows(grant, name) })
+}

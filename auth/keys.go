@@ -1,0 +1,153 @@
+package auth
+
+import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const (
+	minSecretSize = 32
+	minRSABits    = 2048
+)
+
+var (
+	pemStart = []byte("-----BEGIN ")
+
+	curveAlgorithms = map[elliptic.Curve]string{elliptic.P256(): "ES256", elliptic.P384(): "ES384", elliptic.P521(): "ES512"}
+)
+
+// key verifies signatures. Its type fixes its algorithms, so that a token cannot choose how
+// it is read, for instance a public key as an HMAC secret.
+type key struct {
+	value      any
+	algorithms []string
+	id         string // if set, tokens that name another key skip this one
+}
+
+type keySet []key
+
+// verify reports whether any key was fit to try on the token, and whether one had signed it.
+func (set keySet) verify(token *jwt.Token) (tried, ok bool) {
+	signed, id := token.Raw[:strings.LastIndexByte(token.Raw, '.')], keyID(token)
+	for _, k := range set {
+		if (id == "" || k.id == "" || k.id == id) && slices.Contains(k.algorithms, token.Method.Alg()) {
+			if token.Method.Verify(signed, token.Signature, k.value) == nil {
+				return true, true
+			}
+			tried = true
+		}
+	}
+	return tried, false
+}
+
+func (set keySet) hasID(id string) bool {
+	return id != "" && slices.ContainsFunc(set, func(k key) bool { return k.id == id })
+}
+
+func keyID(token *jwt.Token) string {
+	id, _ := token.Header["kid"].(string)
+	return id
+}
+
+func configuredKeys(secrets, pemFiles [][]byte) (keySet, error) {
+	var set keySet
+	for i, secret := range secrets {
+		if err := checkSecret(secret); err != nil {
+			return nil, fmt.Errorf("%s: %w", nth("jwt-secret", i, len(secrets)), err)
+		}
+		set = append(set, key{value: bytes.Clone(secret), algorithms: []string{"HS256", "HS384", "HS512"}})
+	}
+	for i, file := range pemFiles {
+		keys, err := parsePEM(file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", nth("jwt-public-key", i, len(pemFiles)), err)
+		}
+		set = append(set, keys...)
+	}
+	return set, nil
+}
+
+// nth names one value of a setting that may be given several times.
+func nth(setting string, i, count int) string {
+	if count == 1 {
+		return setting
+	}
+	return fmt.Sprintf("%s (%d of %d)", setting, i+1, count)
+}
+
+func checkSecret(secret []byte) error {
+	switch {
+	case len(secret) < minSecretSize:
+		return fmt.Errorf("it has %d bytes and needs at least %d; make one with: openssl rand -hex 32", len(secret), minSecretSize)
+	case bytes.Contains(secret, pemStart):
+		return errors.New("it is a PEM key, not a shared secret; a public key goes in jwt-public-key")
+	}
+	return nil
+}
+
+func parsePEM(file []byte) (keySet, error) {
+	var set keySet
+	file = bytes.TrimPrefix(file, []byte("\ufeff"))
+	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
+		value, err := parsePEMBlock(block)
+		if err != nil {
+			return nil, err
+		}
+		k, err := publicKey(value)
+		if err != nil {
+			return nil, err
+		}
+		set = append(set, k)
+	}
+	switch {
+	case len(set) < bytes.Count(file, pemStart): // pem.Decode passes over what it cannot read.
+		return nil, errors.New("a PEM block is damaged: check for indented, joined or missing lines")
+	case len(set) == 0:
+		return nil, errors.New(`it holds no PEM key: expected UTF-8 text with a line "-----BEGIN PUBLIC KEY-----"`)
+	}
+	return set, nil
+}
+
+func parsePEMBlock(block *pem.Block) (any, error) {
+	switch block.Type {
+	case "PUBLIC KEY":
+		return x509.ParsePKIXPublicKey(block.Bytes)
+	case "RSA PUBLIC KEY":
+		return x509.ParsePKCS1PublicKey(block.Bytes)
+	case "CERTIFICATE":
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, err
+		}
+		return certificate.PublicKey, nil
+	}
+	return nil, fmt.Errorf("it holds a block of type %q, not a public key or certificate; get the public half of a private key with: openssl pkey -in FILE -pubout", block.Type)
+}
+
+func publicKey(value any) (key, error) {
+	switch public := value.(type) {
+	case *rsa.PublicKey:
+		if bits := public.N.BitLen(); bits < minRSABits {
+			return key{}, fmt.Errorf("an RSA key has %d bits and needs at least %d", bits, minRSABits)
+		}
+		return key{value: value, algorithms: []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512"}}, nil
+	case *ecdsa.PublicKey:
+		if algorithm, ok := curveAlgorithms[public.Curve]; ok {
+			return key{value: value, algorithms: []string{algorithm}}, nil
+		}
+	case ed25519.PublicKey:
+		return key{value: value, algorithms: []string{"EdDSA"}}, nil
+	}
+	return key{}, errors.New("a key is not RSA, Ed25519, or ECDSA on P-256, P-384 or P-521")
+}

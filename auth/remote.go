@@ -1,0 +1,161 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const (
+	refreshInterval = 5 * time.Minute // how long a key that the issuer withdrew can go on working
+	refetchGap      = 5 * time.Second // between fetches that unknown key ids cause, and between retries
+	firstRetry      = 500 * time.Millisecond
+	refetchWait     = 3 * time.Second // the longest that a client waits for a fetch
+)
+
+var errUnknownKey = errors.New("the token's signature cannot be checked: its key id (kid) is not among the keys from jwks-url")
+
+// remoteKeys keeps an issuer's key set fresh. One goroutine does all the fetching, so a flood of
+// unknown key ids costs the issuer no more than one does, and known keys never wait.
+type remoteKeys struct {
+	url     string
+	keys    atomic.Pointer[keySet] // nil until the first load
+	wake    chan struct{}
+	cancel  context.CancelFunc
+	stopped chan struct{}
+
+	mu       sync.Mutex
+	pending  chan struct{} // closed when the fetch that is running or asked for ends; else nil
+	demanded time.Time     // when a token last caused a fetch
+}
+
+func newRemoteKeys(url string, refresh time.Duration, logger *slog.Logger) *remoteKeys {
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &remoteKeys{
+		url:     url,
+		wake:    make(chan struct{}, 1),
+		cancel:  cancel,
+		stopped: make(chan struct{}),
+		pending: make(chan struct{}),
+	}
+	go r.run(ctx, refresh, logger)
+	return r
+}
+
+func (r *remoteKeys) close() {
+	r.cancel()
+	<-r.stopped
+}
+
+func (r *remoteKeys) verify(token *jwt.Token) error {
+	keys, id := r.keys.Load(), keyID(token)
+	var tried, ok bool
+	if keys != nil {
+		tried, ok = keys.verify(token)
+	}
+	if !ok && (keys == nil || !keys.hasID(id)) {
+		r.awaitFetch()
+		if fresh := r.keys.Load(); fresh != keys {
+			keys = fresh
+			tried, ok = keys.verify(token)
+		}
+	}
+	switch {
+	case ok:
+		return nil
+	case keys == nil:
+		return ErrUnavailable
+	case tried:
+		return errSignature
+	case id != "" && !keys.hasID(id):
+		return errUnknownKey
+	}
+	return errNoKeyFor(token)
+}
+
+// awaitFetch joins the fetch in progress, or starts one unless a token did so lately.
+func (r *remoteKeys) awaitFetch() {
+	if pending := r.demand(); pending != nil {
+		select {
+		case <-pending:
+		case <-r.stopped:
+		case <-time.After(refetchWait):
+		}
+	}
+}
+
+func (r *remoteKeys) demand() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.demanded) >= refetchGap && r.schedule() {
+		r.demanded = time.Now()
+	}
+	return r.pending
+}
+
+// schedule asks for a fetch, and reports false if one is pending already. The caller holds mu.
+func (r *remoteKeys) schedule() bool {
+	if r.pending != nil {
+		return false
+	}
+	r.pending = make(chan struct{})
+	r.wake <- struct{}{} // There is room: the last signal was taken before its fetch ended.
+	return true
+}
+
+func (r *remoteKeys) run(ctx context.Context, refresh time.Duration, logger *slog.Logger) {
+	defer close(r.stopped)
+	retry := firstRetry
+	for {
+		err := r.load(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		pause := refresh
+		if err != nil {
+			logger.Warn("cannot load keys from jwks-url", "error", err, "has_cached_keys", r.keys.Load() != nil)
+			pause, retry = min(retry, refresh), min(2*retry, refetchGap)
+		} else if retry != firstRetry {
+			logger.Info("loaded keys from jwks-url")
+			retry = firstRetry
+		}
+		if !r.sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// load fetches the keys, and then releases those who wait for them.
+func (r *remoteKeys) load(ctx context.Context) error {
+	keys, err := fetchJWKS(ctx, r.url)
+	// An outage leaves the keys as they are, but an issuer that lists none has withdrawn them.
+	if err == nil || errors.Is(err, errNoUsableKey) && r.keys.Load() != nil {
+		r.keys.Store(&keys)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	close(r.pending)
+	r.pending = nil
+	return err
+}
+
+// sleep waits until a fetch is pending, for pause at most. It reports false on close.
+func (r *remoteKeys) sleep(ctx context.Context, pause time.Duration) bool {
+	timer := time.AfterFunc(pause, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.schedule()
+	})
+	defer timer.Stop()
+	select {
+	case <-r.wake:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,95 @@
+package auth
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/hub/glob"
+)
+
+const subjectClaim = "sub"
+
+var (
+	errBesideWildcard     = errors.New("a placeholder beside a wildcard would grant other users' channels too; put a separator such as \":\" between them")
+	errBesidePlaceholder  = errors.New("two placeholders need a separator such as \":\" between them")
+	errInsideClass        = errors.New("a placeholder cannot stand inside a class ([...])")
+	errUnknownPlaceholder = errors.New(`the placeholders are {sub} and {claim.NAME}; for a plain brace, write \{`)
+)
+
+// template is a grant of grants.users, cut at its placeholders.
+type template struct {
+	head         string // the glob before the first placeholder
+	placeholders []placeholder
+}
+
+type placeholder struct {
+	claim   string
+	borders string // the characters just before and just after it, unescaped
+	tail    string // the glob from here to the next placeholder
+}
+
+func parseTemplate(grant string) (template, error) {
+	text, before, rest, err := cutGlob(grant)
+	if err != nil {
+		return template{}, err
+	}
+	t := template{head: text}
+	for rest != "" {
+		if text != "" && before == "" {
+			return template{}, errBesideWildcard
+		}
+		_, size := utf8.DecodeLastRuneInString(before)
+		h := placeholder{borders: before[len(before)-size:]}
+		if h.claim, rest, err = cutPlaceholder(rest); err != nil {
+			return template{}, err
+		}
+		if text, before, rest, err = cutGlob(rest); err != nil {
+			return template{}, err
+		}
+
+		after := glob.Prefix(text)
+		switch {
+		case text != "" && after == "":
+			return template{}, errBesideWildcard
+		case text == "" && rest != "":
+			return template{}, errBesidePlaceholder
+		}
+		_, size = utf8.DecodeRuneInString(after)
+		h.borders += after[:size]
+		h.tail = text
+		t.placeholders = append(t.placeholders, h)
+	}
+	return t, nil
+}
+
+// cutGlob splits a grant at its first unescaped brace. It also returns the literal with which
+// the glob before that ends.
+func cutGlob(grant string) (text, literalEnd, rest string, err error) {
+	at, literalFrom := 0, 0
+	for at < len(grant) && grant[at] != '{' {
+		token := glob.FirstToken(grant[at:])
+		if mentionsPlaceholder(token) {
+			return "", "", "", errInsideClass
+		}
+		if at += len(token); glob.Prefix(token) == "" {
+			literalFrom = at
+		}
+	}
+	return grant[:at], glob.Prefix(grant[literalFrom:at]), grant[at:], nil
+}
+
+// cutPlaceholder returns the claim that a leading placeholder names. A name is taken whole,
+// dots included, because issuers use URLs as claim names.
+func cutPlaceholder(grant string) (claim, rest string, err error) {
+	inside, rest, closed := strings.Cut(grant[1:], "}")
+	claim, named := strings.CutPrefix(inside, "claim.")
+	if !closed || claim == "" || claim != strings.TrimSpace(claim) || !named && claim != subjectClaim {
+		return "", "", errUnknownPlaceholder
+	}
+	return claim, rest, nil
+}
+
+func mentionsPlaceholder(text string) bool {
+	return strings.Contains(text, "{sub}") || strings.Contains(text, "{claim.")
+}

@@ -1,0 +1,213 @@
+// Package auth turns a token into an identity: who the client is, and which channels it may use.
+//
+// No error or log line of this package holds any part of a token or of a secret.
+package auth
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// maxTokenSize bounds the work that a stranger can ask for, and the grants that a session holds.
+const maxTokenSize = 64 << 10
+
+// ErrUnavailable means that a token cannot be judged yet, so the client should try it again.
+var ErrUnavailable = errors.New("the signing keys have not yet loaded from jwks-url")
+
+var (
+	errEmpty     = errors.New("the token is empty")
+	errTooLong   = fmt.Errorf("the token is longer than %d bytes", maxTokenSize)
+	errMalformed = errors.New("the token is malformed: a JWT is three base64url parts joined by dots")
+	errAlgorithm = errors.New("the token's algorithm (alg) is missing or unknown")
+	errUnsigned  = errors.New("the token is unsigned")
+	errCritical  = errors.New("the token's header demands an extension (crit) that is not supported")
+	errSignature = errors.New("the token's signature is invalid")
+)
+
+// Options configure a Verifier. With no key of any kind, it refuses every token.
+type Options struct {
+	// Secrets are HMAC keys of at least 32 bytes each. Give the old and the new one to rotate.
+	Secrets [][]byte
+	// PublicKeys are the contents of PEM files, each with one or more public keys or certificates:
+	// RSA of at least 2048 bits, ECDSA or Ed25519.
+	PublicKeys [][]byte
+	// JWKSURL is where an issuer publishes its keys. It requires Audience.
+	JWKSURL string
+	// Issuer and Audience, when set, must be every token's iss, and among its aud.
+	Issuer, Audience string
+	// Anonymous is granted to everyone, with a token or without.
+	Anonymous Grants
+	// Users is granted to every token. It may use the placeholders {sub} and {claim.NAME}.
+	Users Grants
+	// Logger hears of doubtful settings and of failures to fetch keys. Nil means slog.Default().
+	Logger *slog.Logger
+}
+
+// Verifier checks tokens. It is safe for concurrent use.
+type Verifier struct {
+	settings atomic.Pointer[settings]
+
+	mu     sync.Mutex // serializes Reload and Close
+	closed bool
+}
+
+// settings is a checked form of Options. It never changes once it is in force.
+type settings struct {
+	keys             keySet
+	remote           *remoteKeys // nil without a JWKS URL
+	issuer, audience string
+	policy           *policy
+	anonymous        *Identity
+}
+
+// NewVerifier checks the options. Keys from JWKSURL load in the background, until Close.
+func NewVerifier(options Options) (*Verifier, error) {
+	v := new(Verifier)
+	v.settings.Store(new(settings))
+	if err := v.Reload(options); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// Reload puts new options in force at once, or none of them. Keys that came from an unchanged
+// JWKSURL stay. Identities from before keep their grants until they pass through Regrant.
+func (v *Verifier) Reload(options Options) error {
+	logger := cmp.Or(options.Logger, slog.Default())
+	keys, err := configuredKeys(options.Secrets, options.PublicKeys)
+	if err != nil {
+		return err
+	}
+	policy, err := newPolicy(options.Anonymous, options.Users, logger)
+	if err != nil {
+		return err
+	}
+	if options.JWKSURL != "" {
+		if err := checkJWKSOptions(options.JWKSURL, options.Audience, logger); err != nil {
+			return err
+		}
+	}
+
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.closed {
+		return errors.New("the verifier is closed")
+	}
+	next := &settings{
+		keys:      keys,
+		issuer:    options.Issuer,
+		audience:  options.Audience,
+		policy:    policy,
+		anonymous: &Identity{Anonymous: true, shared: &policy.anonymous},
+	}
+	switch old := v.settings.Load().remote; {
+	case old != nil && old.url == options.JWKSURL:
+		next.remote = old
+	case old != nil:
+		defer old.close()
+	}
+	if next.remote == nil && options.JWKSURL != "" {
+		next.remote = newRemoteKeys(options.JWKSURL, refreshInterval, logger)
+	}
+	v.settings.Store(next)
+	return nil
+}
+
+// Close ends the fetching of keys. Those at hand still verify tokens.
+func (v *Verifier) Close() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.closed = true
+	if remote := v.settings.Load().remote; remote != nil {
+		remote.close()
+	}
+}
+
+// Ready returns ErrUnavailable until the keys at JWKSURL, if there is one, have loaded once.
+func (v *Verifier) Ready() error {
+	if remote := v.settings.Load().remote; remote != nil && remote.keys.Load() == nil {
+		return ErrUnavailable
+	}
+	return nil
+}
+
+// Anonymous returns the identity of a client without a token.
+func (v *Verifier) Anonymous() *Identity {
+	return v.settings.Load().anonymous
+}
+
+// Regrant returns the identity that id's token would get under the options now in force.
+// A claim that no placeholder named when the token was verified is gone, and grants nothing.
+func (v *Verifier) Regrant(id *Identity) *Identity {
+	switch {
+	case id.Admin:
+		return id
+	case id.Anonymous:
+		return v.Anonymous()
+	}
+	renewed := *id
+	v.settings.Load().policy.grant(&renewed, id.keptClaims())
+	return &renewed
+}
+
+// The parser only takes a token apart. Its own checks would read the claims before the signature
+// is known to be good, take "EXP" for "exp", and give exp the same leeway as nbf.
+var parser = jwt.NewParser(jwt.WithStrictDecoding())
+
+// Verify checks a token. The error says which check failed, and is fit to show to the client.
+// An unknown key id can block it for up to three seconds, so call it on the client's own goroutine.
+func (v *Verifier) Verify(token string) (*Identity, error) {
+	if len(token) > maxTokenSize {
+		return nil, errTooLong
+	}
+	if token = strings.TrimSpace(token); token == "" {
+		return nil, errEmpty
+	}
+	var body payload
+	parsed, _, err := parser.ParseUnverified(token, &body)
+	switch { // The library's own text may quote the token.
+	case errors.Is(err, jwt.ErrTokenUnverifiable):
+		return nil, errAlgorithm
+	case err != nil:
+		return nil, errMalformed
+	case parsed.Method == jwt.SigningMethodNone:
+		return nil, errUnsigned
+	case parsed.Header["crit"] != nil:
+		return nil, errCritical
+	}
+
+	s := v.settings.Load()
+	if err := s.checkSignature(parsed); err != nil {
+		return nil, err
+	}
+	if v.settings.Load() != s {
+		return v.Verify(token) // A reload came while this waited for keys, and binds it too.
+	}
+	return s.identify(body.json, time.Now())
+}
+
+func (s *settings) checkSignature(token *jwt.Token) error {
+	tried, ok := s.keys.verify(token)
+	_, symmetric := token.Method.(*jwt.SigningMethodHMAC)
+	switch {
+	case ok:
+		return nil
+	case s.remote != nil && !symmetric:
+		return s.remote.verify(token)
+	case !tried:
+		return errNoKeyFor(token)
+	}
+	return errSignature
+}
+
+func errNoKeyFor(token *jwt.Token) error {
+	return fmt.Errorf("the token's signature cannot be checked: there is no key for its algorithm, %s", token.Method.Alg())
+}
