@@ -1,0 +1,9 @@
+// Builds dist/console. Run it through ../build.mjs, from the web folder.
+import { readFileSync, writeFileSync } from "node:fs"
+import { buildPages } from "./pages.mjs"
+
+buildPages("console", ["app.tsx", "app.css", "index.html", "icon.svg"], { minify: true })
+
+// The licences of the bundled libraries ask that their notices travel with them.
+const notice = (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8").trim()}\n`
+writeFileSync("dist/console/licenses.txt", ["preact", "uplot"].map(notice).join("\n\n"))

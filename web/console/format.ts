@@ -1,0 +1,30 @@
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 })
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 })
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 })
+const clock = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" })
+
+export const formatCount = (count: number) => whole.format(count)
+export const formatCompact = (count: number) => compact.format(count)
+export const formatClock = (milliseconds: number) => clock.format(milliseconds)
+
+export const plural = (count: number, noun: string) =>
+  `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`
+
+/** Counts in powers of 1024, as the settings do, so that `32mb` reads as 32 MB. */
+export function formatBytes(bytes: number): string {
+  const units = ["B", "KB", "MB", "GB", "TB"]
+  let unit = 0
+  while (bytes / 1024 ** unit >= 1024 && unit < units.length - 1) unit++
+  const amount = bytes / 1024 ** unit
+  return `${(amount < 100 ? threeDigits : whole).format(amount)} ${units[unit]}`
+}
+
+/** Gives the largest whole unit only: 59 s, 1 min, 3 h, 2 d. */
+export function formatDuration(seconds: number): string {
+  if (seconds < 60) return `${Math.max(0, Math.floor(seconds))} s`
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min`
+  if (seconds < 86_400) return `${Math.floor(seconds / 3600)} h`
+  return `${Math.floor(seconds / 86_400)} d`
+}
+
+export const formatAge = (time: string) => formatDuration((Date.now() - Date.parse(time)) / 1000)

@@ -1,0 +1,32 @@
+import { createApi } from "../data/api.ts"
+import { useSubmit } from "../data/submit.ts"
+import { Field } from "../parts/field.tsx"
+import { Problem } from "../parts/panel.tsx"
+
+/** `refusal` says why the last token stopped working. `onToken` gets only a token that the gateway accepts. */
+export function SignIn({ refusal, onToken }: { refusal: string; onToken: (token: string) => void }) {
+  const { onSubmit, busy, error } = useSubmit(async (field) => {
+    // A token copied from a terminal or a header comes wrapped, padded or with its scheme.
+    const token = field("token").replace(/^\s*bearer\s|\s/gi, "")
+    if (!/^[\w.-]+$/.test(token)) throw new Error("A token holds only letters, digits, dots, - and _")
+    await createApi(token).request("GET", "stats")
+    onToken(token)
+  })
+
+  return (
+    <main class="sign-in">
+      <form class="panel stack" onSubmit={onSubmit}>
+        <img src="console/icon.svg" alt="" width="40" height="40" />
+        <h1>Sluice console</h1>
+        <p class="muted">Sign in with an admin token. To make one, run this with the gateway's key:</p>
+        <code class="command">sluice token --sub operator --admin</code>
+        <Field label="Admin token" name="token" type="password" />
+        <Problem text={error || (refusal && `Signed out: ${refusal}`)} />
+        <button type="submit" class="primary" aria-disabled={busy}>
+          Sign in
+        </button>
+        <p class="note">The token stays in this tab, and goes only to this gateway.</p>
+      </form>
+    </main>
+  )
+}
