@@ -1,0 +1,68 @@
+import { connect } from "@sluice/client"
+
+const WINDOW_MS = 60_000
+// A longer silence, as in a hidden tab, is drawn as a break rather than as a guess.
+const BREAK_MS = 3000
+
+const find = (selector: string, root: ParentNode = document) => root.querySelector(selector) as Element
+const formatter = (options: Intl.NumberFormatOptions) => new Intl.NumberFormat("en", options).format
+const plain = formatter({ maximumFractionDigits: 2 })
+const percent = formatter({ style: "unit", unit: "percent", maximumFractionDigits: 0 })
+const kilobytes = formatter({ style: "unit", unit: "kilobyte-per-second", maximumSignificantDigits: 3 })
+const rate = (bytes: number) => kilobytes(bytes / 1000)
+
+/** Adds a card, and gives the function that plots a new value on it. The scale reaches at least `least`. */
+function addChart(channel: string, title: string, format: (value: number) => string, least: number) {
+  const card = find("section", (find("#card") as HTMLTemplateElement).content).cloneNode(true) as Element
+  find("h2", card).textContent = card.ariaLabel = title
+  find("code", card).textContent = channel
+  find("#cards").append(card)
+  let points: { time: number; value: number }[] = []
+
+  return (value: number) => {
+    const now = performance.now()
+    points = [...points.filter(({ time }) => now - time < WINDOW_MS + BREAK_MS), { time: now, value }]
+    const peak = Math.max(...points.map((point) => point.value))
+    const x = (time: number) => 100 - (100 * (now - time)) / WINDOW_MS
+    const y = (value: number) => 98 - (96 * value) / Math.max(least, peak)
+    let line = ""
+    let area = ""
+    for (const [index, to] of points.entries()) {
+      const before = points[index - 1]
+      const from = before && to.time - before.time < BREAK_MS ? before : to
+      const step = `M${x(from.time)} ${y(from.value)}L${x(to.time)} ${y(to.value)}`
+      line += step
+      area += `${step}V100H${x(from.time)}Z`
+    }
+    find(".line", card).setAttribute("d", line)
+    find(".area", card).setAttribute("d", area)
+    find("strong", card).textContent = format(value)
+    find("small", card).textContent = `peak ${format(peak)}`
+  }
+}
+
+const metrics = [
+  ["demo.metrics.cpu", "CPU", percent, 100],
+  ["demo.metrics.memory", "Memory", percent, 100],
+  ["demo.metrics.load", "Load average", plain, 1],
+  ["demo.metrics.net.in", "Network in", rate, 1000],
+  ["demo.metrics.net.out", "Network out", rate, 1000],
+  ["demo.metrics.sessions", "Gateway sessions", plain, 4],
+] as const
+const charts = new Map<string, (value: number) => void>()
+for (const [channel, title, format, least] of metrics)
+  charts.set(channel, addChart(channel, title, format, least))
+
+const client = connect("../ws")
+client.onStatus((status) => {
+  find("#status").textContent = find("#status").className = status
+})
+
+// `latest` opens with each channel's current value, and skips ahead instead of lagging on a slow link.
+client.psubscribe(
+  "demo.metrics.*",
+  ({ channel, data }) => {
+    if (typeof data === "number") charts.get(channel)?.(data)
+  },
+  { latest: true },
+)

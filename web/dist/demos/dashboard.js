@@ -1,0 +1,59 @@
+// demos/dashboard.ts
+import { connect } from "../sluice.js";
+var WINDOW_MS = 6e4;
+var BREAK_MS = 3e3;
+var find = (selector, root = document) => root.querySelector(selector);
+var formatter = (options) => new Intl.NumberFormat("en", options).format;
+var plain = formatter({ maximumFractionDigits: 2 });
+var percent = formatter({ style: "unit", unit: "percent", maximumFractionDigits: 0 });
+var kilobytes = formatter({ style: "unit", unit: "kilobyte-per-second", maximumSignificantDigits: 3 });
+var rate = (bytes) => kilobytes(bytes / 1e3);
+function addChart(channel, title, format, least) {
+  const card = find("section", find("#card").content).cloneNode(true);
+  find("h2", card).textContent = card.ariaLabel = title;
+  find("code", card).textContent = channel;
+  find("#cards").append(card);
+  let points = [];
+  return (value) => {
+    const now = performance.now();
+    points = [...points.filter(({ time }) => now - time < WINDOW_MS + BREAK_MS), { time: now, value }];
+    const peak = Math.max(...points.map((point) => point.value));
+    const x = (time) => 100 - 100 * (now - time) / WINDOW_MS;
+    const y = (value2) => 98 - 96 * value2 / Math.max(least, peak);
+    let line = "";
+    let area = "";
+    for (const [index, to] of points.entries()) {
+      const before = points[index - 1];
+      const from = before && to.time - before.time < BREAK_MS ? before : to;
+      const step = `M${x(from.time)} ${y(from.value)}L${x(to.time)} ${y(to.value)}`;
+      line += step;
+      area += `${step}V100H${x(from.time)}Z`;
+    }
+    find(".line", card).setAttribute("d", line);
+    find(".area", card).setAttribute("d", area);
+    find("strong", card).textContent = format(value);
+    find("small", card).textContent = `peak ${format(peak)}`;
+  };
+}
+var metrics = [
+  ["demo.metrics.cpu", "CPU", percent, 100],
+  ["demo.metrics.memory", "Memory", percent, 100],
+  ["demo.metrics.load", "Load average", plain, 1],
+  ["demo.metrics.net.in", "Network in", rate, 1e3],
+  ["demo.metrics.net.out", "Network out", rate, 1e3],
+  ["demo.metrics.sessions", "Gateway sessions", plain, 4]
+];
+var charts = /* @__PURE__ */ new Map();
+for (const [channel, title, format, least] of metrics)
+  charts.set(channel, addChart(channel, title, format, least));
+var client = connect("../ws");
+client.onStatus((status) => {
+  find("#status").textContent = find("#status").className = status;
+});
+client.psubscribe(
+  "demo.metrics.*",
+  ({ channel, data }) => {
+    if (typeof data === "number") charts.get(channel)?.(data);
+  },
+  { latest: true }
+);
