@@ -126,20 +126,13 @@ func (q *Queue) sample() {
 	}
 }
 
-// Close ends the queue after what it holds.
-func (q *Queue) Close() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.close()
-}
-
 func (q *Queue) close() {
 	if q.closed {
 		return
 	}
 	if q.lossy != nil {
 		for l := range q.lossy.subscriptions {
-			l.end(true)
+			l.end(false)
 		}
 	}
 	q.sealBatch()

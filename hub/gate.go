@@ -29,6 +29,9 @@ func (g *gate) pass() {
 	<-g.turn
 }
 
+// Pace waits while the gateway's writers lag, as Publish does, for those who queue replies in a loop.
+func (q *Queue) Pace() { q.hub.gate.pass() }
+
 // updateLag keeps the gate's count true after any change to the queue.
 func (q *Queue) updateLag() {
 	lagging := q.debt >= q.hub.limits.Load().maxDebt && !q.stalled && !q.discarded && q.reserved == 0

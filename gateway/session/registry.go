@@ -1,0 +1,143 @@
+// Package session decides what a client may do: its commands, grants and limits, the same for
+// every interface. It encodes nothing.
+//
+// Locks are taken in this order: session, registry, user; the hub's come after a session's only.
+package session
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/hub"
+)
+
+// Limits bind every client. Zero turns one off.
+type Limits struct {
+	MaxConnections, MaxSubscriptions    int
+	MaxUserConnections, MaxUserPatterns int
+	CommandRate                         int // a second, in a session or from a user over HTTP; 0 turns off ByteRate too
+	ByteRate                            int // a second, published by a user
+	Heartbeat, AuthTimeout              time.Duration
+}
+
+// Options configure a Registry.
+type Options struct {
+	Limits   Limits
+	Hub      hub.Options // its Revoked is the registry's to set
+	Verifier *auth.Verifier
+	Dev      bool // a client without a token may do everything
+	Log      *slog.Logger
+}
+
+// A Registry is a node's sessions and users, and the hub that they share.
+type Registry struct {
+	Hub *hub.Hub
+
+	verifier *auth.Verifier
+	dev      *auth.Identity // nil unless Options.Dev
+	log      *slog.Logger
+	started  time.Time
+	limits   atomic.Pointer[Limits]
+	tallies  map[*Reason]*tally
+	tuning   sync.Mutex
+	draining atomic.Bool
+	open     atomic.Int64 // sessions that are not closing
+
+	mu       sync.Mutex
+	sessions []*Session // from Open until Closed
+	users    map[string]*user
+	resting  map[*user]struct{} // users without a connection, kept until their allowances are full again
+	revoked  map[string]int64   // by user: the last second whose tokens are void
+	drops    []Drop             // the latest, oldest first
+
+	closed   chan struct{}
+	sweeping sync.WaitGroup
+}
+
+// NewRegistry starts a registry and its hub.
+func NewRegistry(options Options) (*Registry, error) {
+	r := &Registry{verifier: options.Verifier, log: options.Log, started: time.Now(), tallies: newTallies(),
+		users: map[string]*user{}, resting: map[*user]struct{}{}, revoked: map[string]int64{}, closed: make(chan struct{})}
+	if options.Dev {
+		r.dev = auth.Everything()
+	}
+	r.limits.Store(&options.Limits)
+	options.Hub.Revoked = r.applyRevocation
+	var err error
+	if r.Hub, err = hub.New(options.Hub); err != nil {
+		return nil, err
+	}
+	r.sweeping.Go(r.sweep)
+	return r, nil
+}
+
+// Close stops the registry and its hub. Drain comes first.
+func (r *Registry) Close() {
+	close(r.closed)
+	r.sweeping.Wait()
+	r.Hub.Close()
+}
+
+// Limits returns the limits in force.
+func (r *Registry) Limits() Limits { return *r.limits.Load() }
+
+// Reload binds open sessions to new limits, and to the grants that the verifier now gives.
+func (r *Registry) Reload(limits Limits) {
+	r.limits.Store(&limits)
+	for _, s := range r.all() {
+		s.regrant()
+	}
+}
+
+// Count returns how many sessions are open.
+func (r *Registry) Count() int { return int(r.open.Load()) }
+
+// Connections returns how many sockets the sessions hold, those that are closing included.
+func (r *Registry) Connections() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.sessions)
+}
+
+func (r *Registry) all() []*Session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.sessions)
+}
+
+// now is the registry's monotonic clock.
+func (r *Registry) now() time.Duration { return time.Since(r.started) }
+
+func (r *Registry) anonymous() *auth.Identity {
+	if r.dev != nil {
+		return r.dev
+	}
+	return r.verifier.Anonymous()
+}
+
+// verify turns a token into an identity that has not been revoked.
+func (r *Registry) verify(token string) (*auth.Identity, error) {
+	identity, err := r.verifier.Verify(token)
+	if err != nil {
+		if CodeOf(err) == Unavailable {
+			return nil, err
+		}
+		return nil, Refuse(Unauthorized, "%v", err)
+	}
+	return identity, r.checkRevoked(identity)
+}
+
+// Ready reports why the node should not be sent new clients.
+func (r *Registry) Ready() error {
+	if r.draining.Load() {
+		return Refuse(Unavailable, "the node is shutting down")
+	}
+	if err := r.verifier.Ready(); err != nil {
+		return err
+	}
+	return r.Hub.Ready()
+}

@@ -1,0 +1,113 @@
+package session
+
+import (
+	"context"
+	"math"
+	"time"
+)
+
+const (
+	sweepEvery = 200 * time.Millisecond
+	// drainGap is the longest time between two closes of a drain, so that a few sessions take only a moment.
+	drainGap = 50 * time.Millisecond
+)
+
+// sweep stands in for every session's timers. It reads one field of each, and looks closer at those that are due.
+func (r *Registry) sweep() {
+	var due []*Session
+	for timer := time.NewTimer(0); ; {
+		limits := r.limits.Load()
+		period := sweepEvery
+		if limits.Heartbeat > 0 {
+			period = min(period, max(limits.Heartbeat/4, time.Millisecond))
+		}
+		timer.Reset(period)
+		select {
+		case <-timer.C:
+		case <-r.closed:
+			return
+		}
+		now := r.now()
+		r.mu.Lock()
+		for _, s := range r.sessions {
+			if time.Duration(s.due.Load()) <= now {
+				due = append(due, s)
+			}
+		}
+		r.mu.Unlock()
+		for _, s := range due {
+			// An Auth in the meantime sets due to 0, which must stand.
+			s.due.Store(math.MaxInt64)
+			s.due.CompareAndSwap(math.MaxInt64, int64(min(s.checkToken(limits, now), s.checkLife(limits, now))))
+		}
+		clear(due)
+		due = due[:0]
+		r.forgetRested(now)
+	}
+}
+
+const never = time.Duration(math.MaxInt64)
+
+// checkToken closes a session that is out of time, and returns when to look again.
+func (s *Session) checkToken(limits *Limits, now time.Duration) time.Duration {
+	identity := s.Identity()
+	switch {
+	case !identity.Anonymous:
+		left := time.Until(time.Unix(identity.ExpiresAt, 0))
+		if left <= 0 {
+			s.Close(Expired)
+		}
+		return now + min(left, time.Minute) // in case the wall clock jumps
+	case IsStranger(identity) && limits.AuthTimeout > 0:
+		deadline := time.Duration(s.strangerAt.Load()) + limits.AuthTimeout
+		if now >= deadline {
+			s.Close(AuthTimeout)
+		}
+		return deadline
+	}
+	return never
+}
+
+// checkLife pings, closes a session that has gone silent, and returns when to look again.
+func (s *Session) checkLife(limits *Limits, now time.Duration) time.Duration {
+	pinger, has := s.transport.(Pinger)
+	if !has || limits.Heartbeat == 0 {
+		return never
+	}
+	// A reader with a backlog has not seen our pings yet, so it shows life by working
+	// through that. From the soft limit on, the slow-socket rules alone decide.
+	if s.Queue().Advanced() || s.Queue().Backlog().OverSoft > 0 {
+		s.advancedAt = now
+	}
+	deadline := max(now-pinger.Silence(), s.advancedAt) + 2*limits.Heartbeat
+	if now >= deadline {
+		s.Close(Silent)
+	} else if now >= s.pingedAt+limits.Heartbeat {
+		s.pingedAt = now
+		pinger.Ping()
+	}
+	return min(deadline, s.pingedAt+limits.Heartbeat)
+}
+
+// Drain refuses new sessions, and closes the others evenly over the given time, or
+// all that are left once ctx ends. It returns when they are gone.
+func (r *Registry) Drain(ctx context.Context, over time.Duration) {
+	r.draining.Store(true)
+	sessions := r.all()
+	gap, start := min(over/time.Duration(len(sessions)+1), drainGap), time.Now()
+	for i, s := range sessions {
+		if early := time.Until(start.Add(time.Duration(i) * gap)); early > 0 && !s.Closing() {
+			select {
+			case <-time.After(early):
+			case <-ctx.Done():
+			}
+		}
+		s.Close(Draining)
+	}
+	for r.Connections() > 0 {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// Draining reports whether Drain has been called.
+func (r *Registry) Draining() bool { return r.draining.Load() }

@@ -1,0 +1,214 @@
+package socket
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A connection that is ending has flushWithin to hand its last bytes to the kernel,
+// and the peer then has hangUpWithin to close its side.
+const (
+	flushWithin  = 5 * time.Second
+	hangUpWithin = time.Second
+)
+
+// ErrStopped is what Read returns after Stop or Abort.
+var ErrStopped = errors.New("the connection is being closed")
+
+// A link is one way of doing a Conn's I/O. The goroutine that serves the Conn calls receive,
+// park, resume and close; its writer calls flush; anyone may call interrupt.
+type link interface {
+	// start has serve run, at once or when there is a reason to.
+	start()
+	// receive returns input that is valid until the next call. If there is
+	// none it returns nil, after waiting for input or an interrupt if wait is set.
+	receive(wait bool) ([]byte, error)
+	// park reports whether the link has taken over the waiting, and will run serve when there is a reason to.
+	park() bool
+	// interrupt ends any wait for input, and with abort any for output too.
+	interrupt(abort bool)
+	// resume lets receive wait again after an interrupt, and lifts the cap on the kernel's backlog.
+	resume()
+	// flush starts sending what the Source holds. It does not block.
+	flush()
+	closeWrite()
+	close()
+}
+
+type phase = int32
+
+const (
+	open phase = iota
+	stopping
+	lingering
+	aborted
+)
+
+// A Conn is one connection in a Pool.
+type Conn struct {
+	link    link
+	source  Source
+	handler Handler
+	writer  *writer
+
+	// Owned by the goroutine that serves it.
+	input []byte
+	err   error
+
+	waitingSince atomic.Int64 // on the pool's clock; 0 while the handler is at work
+
+	mu       sync.Mutex // orders changes of phase with their interrupts
+	phase    atomic.Int32
+	deadline *time.Timer   // while lingering
+	flushed  chan struct{} // while lingering: gets a value when all is sent, or never will be
+
+	// How it waits for its writer.
+	listed, urgent atomic.Bool
+	next           *Conn
+	held           bool
+	flushedAt      time.Duration
+}
+
+// Start begins to hand input to the Handler.
+func (c *Conn) Start() {
+	c.noteWaiting()
+	c.link.start()
+}
+
+func (c *Conn) serve() {
+	for c.handler.Readable() {
+		if c.noteWaiting(); c.link.park() {
+			return
+		}
+	}
+	c.linger()
+}
+
+func (c *Conn) noteWaiting() {
+	if c.waitingSince.Load() == 0 {
+		c.waitingSince.Store(int64(c.writer.pool.now()))
+	}
+}
+
+// take notes the outcome of a receive.
+func (c *Conn) take(input []byte, err error) {
+	if c.input, c.err = input, err; len(input) > 0 {
+		c.waitingSince.Store(0)
+	}
+}
+
+// More reports whether Read has something to return, be it an error, without blocking.
+func (c *Conn) More() bool {
+	if len(c.input) == 0 && c.err == nil {
+		c.take(c.link.receive(false))
+	}
+	return len(c.input) > 0 || c.err != nil || c.phase.Load() != open
+}
+
+// Buffered returns the input that has arrived and is not yet consumed. It is valid until the next More or Read.
+func (c *Conn) Buffered() []byte { return c.input }
+
+// Consume drops the first n bytes of Buffered.
+func (c *Conn) Consume(n int) { c.input = c.input[n:] }
+
+// Await blocks until Buffered is not empty.
+func (c *Conn) Await() error {
+	for !c.More() {
+		c.handler.Waiting()
+		c.noteWaiting()
+		c.take(c.link.receive(true))
+	}
+	switch {
+	case c.phase.Load() != open:
+		return ErrStopped
+	case len(c.input) == 0:
+		return c.err
+	}
+	return nil
+}
+
+// Read implements io.Reader, for use inside Readable.
+func (c *Conn) Read(p []byte) (int, error) {
+	if err := c.Await(); err != nil {
+		return 0, err
+	}
+	n := copy(p, c.input)
+	c.Consume(n)
+	return n, nil
+}
+
+// Silence returns for how long the connection has been listened to without a byte coming.
+func (c *Conn) Silence() time.Duration {
+	if since := c.waitingSince.Load(); since != 0 {
+		return c.writer.pool.now() - time.Duration(since)
+	}
+	return 0
+}
+
+// Stop makes Read fail, and has Readable called so that the Handler can say goodbye. It does not block.
+func (c *Conn) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase.CompareAndSwap(open, stopping) {
+		c.link.interrupt(false)
+	}
+}
+
+// Abort is Stop with nothing more sent.
+func (c *Conn) Abort() {
+	c.source.Discard()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase.Swap(aborted) != aborted {
+		c.link.interrupt(true)
+		notify(c.flushed)
+	}
+}
+
+// linger closes the connection without losing its last words. Closing a socket
+// that has unread input resets it, and the peer may then never see them.
+func (c *Conn) linger() {
+	c.mu.Lock()
+	graceful := c.phase.Load() != aborted
+	if graceful {
+		c.flushed = make(chan struct{}, 1)
+		c.deadline = time.AfterFunc(flushWithin, c.Abort)
+		c.phase.Store(lingering)
+		c.link.resume()
+	}
+	c.mu.Unlock()
+	if graceful {
+		c.Wake(true)
+		for err := c.err; err == nil && c.phase.Load() == lingering; {
+			_, err = c.link.receive(true)
+		}
+		<-c.flushed
+		c.Abort()
+		c.deadline.Stop()
+	}
+	c.input = nil
+	c.link.close()
+	c.handler.Closed()
+}
+
+// drained is called by the link whenever it has sent all that it was offered.
+func (c *Conn) drained() {
+	if c.phase.Load() == lingering && c.source.Empty() {
+		c.link.closeWrite()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.phase.Load() == lingering {
+			c.deadline.Reset(hangUpWithin)
+			notify(c.flushed)
+		}
+	}
+}
+
+func notify(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

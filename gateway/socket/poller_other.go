@@ -1,0 +1,19 @@
+//go:build !linux
+
+package socket
+
+import "net"
+
+// Without epoll, every connection takes the portable path.
+type poller struct{}
+
+func newPoller() (*poller, error)          { return &poller{}, nil }
+func (*poller) adopt(*Conn, net.Conn) link { return nil }
+func (*poller) close()                     {}
+
+// limitBacklog sizes the whole send buffer, which is the nearest that all systems have.
+func limitBacklog(conn tcpConn, bytes int) {
+	_ = conn.SetWriteBuffer(bytes) // a socket that refuses is about to fail by itself
+}
+
+type vectors struct{}

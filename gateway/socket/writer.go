@@ -1,0 +1,165 @@
+package socket
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// A writer is busy from this many pieces a second, which one by one would take a third of a core.
+	// It goes by pieces and not by its own load, which gathering itself brings down.
+	busyFrom   = 60_000
+	busyWindow = 20 * time.Millisecond
+
+	maxWrite  = 256 << 10
+	maxPieces = 1024 // the most that one system call takes
+)
+
+// A writer starts the writes of its share of the connections.
+//
+// A write costs the kernel far more than the bytes in a small one. So while the writer is busy,
+// a socket that was written to a moment ago is held until flushDelay after that write.
+// One that is written to less often than that, or has much to send, is never held.
+type writer struct {
+	pool   *Pool
+	woken  atomic.Pointer[Conn] // a stack, linked by Conn.next
+	signal chan struct{}
+
+	pieces, writes, bytes atomic.Uint64
+
+	// Owned by run.
+	gatherer    gatherer
+	vectors     vectors
+	held        []*Conn
+	heldUntil   time.Duration
+	busy        bool
+	windowStart time.Duration
+
+	_ [64]byte // keeps neighbouring writers off one cache line
+}
+
+// Wake says that the Source has something to send, and whether it may wait for more. It does not block.
+func (c *Conn) Wake(urgent bool) {
+	if urgent {
+		c.urgent.Store(true)
+	}
+	if c.listed.Swap(true) {
+		return
+	}
+	w := c.writer
+	for {
+		top := w.woken.Load()
+		if c.next = top; w.woken.CompareAndSwap(top, c) {
+			if top == nil {
+				notify(w.signal)
+			}
+			return
+		}
+	}
+}
+
+func (w *writer) run() {
+	release := time.AfterFunc(time.Hour, func() { notify(w.signal) })
+	defer release.Stop()
+	for ; !w.pool.closed.Load(); <-w.signal {
+		w.round()
+		if len(w.held) > 0 {
+			release.Reset(w.heldUntil - w.pool.now())
+		}
+		if w.woken.Load() != nil {
+			runtime.Gosched() // readers get their turn between rounds
+		}
+	}
+}
+
+func (w *writer) round() {
+	now := w.pool.now()
+	if elapsed := now - w.windowStart; elapsed >= busyWindow {
+		w.busy = float64(w.pieces.Swap(0)) >= busyFrom*elapsed.Seconds()
+		w.windowStart = now
+	}
+	if len(w.held) > 0 && now >= w.heldUntil {
+		for _, c := range w.held {
+			if c.held {
+				c.flush(now)
+			}
+		}
+		clear(w.held)
+		w.held = w.held[:0]
+	}
+
+	var oldest *Conn
+	for c := w.woken.Swap(nil); c != nil; {
+		c, c.next, oldest = c.next, oldest, c
+	}
+	delay := time.Duration(w.pool.flushDelay.Load())
+	for oldest != nil {
+		c := oldest
+		oldest, c.next = c.next, nil
+		c.listed.Store(false)
+		due := c.flushedAt + delay
+		switch {
+		case c.urgent.Load() && c.urgent.Swap(false), !w.busy, now >= due:
+			c.flush(now)
+		case !c.held:
+			if len(w.held) == 0 || due < w.heldUntil {
+				w.heldUntil = due
+			}
+			c.held, w.held = true, append(w.held, c)
+		}
+	}
+}
+
+func (c *Conn) flush(now time.Duration) {
+	c.held, c.flushedAt = false, now
+	c.link.flush()
+}
+
+// A gatherer holds the pieces of one write.
+type gatherer struct {
+	pieces [maxPieces][]byte
+	joined []byte
+}
+
+// gather returns the Source's next bytes, with neighbouring pieces smaller than joinBelow
+// copied into one. They are valid until the next call. The caller must call Source.Sent.
+func (g *gatherer) gather(c *Conn, maxBytes, joinBelow int) (pieces [][]byte, size int) {
+	offered := c.source.Unsent(g.pieces[:0], maxBytes)
+	c.writer.pieces.Add(uint64(len(offered)))
+	if len(offered) == 1 {
+		return offered, len(offered[0])
+	}
+	if cap(g.joined) < maxBytes {
+		g.joined = make([]byte, 0, maxBytes)
+	}
+	joined, start := g.joined, -1
+	pieces = offered[:0]
+	for _, piece := range offered {
+		size += len(piece)
+		if len(piece) >= joinBelow {
+			pieces, start = append(pieces, piece), -1
+			continue
+		}
+		if start < 0 {
+			pieces, start = append(pieces, nil), len(joined)
+		}
+		joined = append(joined, piece...)
+		pieces[len(pieces)-1] = joined[start:]
+	}
+	clear(offered[len(pieces):])
+	return pieces, size
+}
+
+// wrote reports a write to the Source, and whether there is more to send.
+func (c *Conn) wrote(pieces [][]byte, n int) (more bool) {
+	clear(pieces)
+	if n > 0 {
+		c.writer.writes.Add(1)
+		c.writer.bytes.Add(uint64(n))
+	}
+	if more = c.source.Sent(n); !more {
+		c.drained()
+	}
+	return more
+}
