@@ -1,7 +1,7 @@
 package session
 
 import (
-	"cmp"
+	"encoding"
 	"slices"
 	"time"
 
@@ -64,22 +64,33 @@ func (r *Registry) Drops() []Drop {
 	return drops
 }
 
-// SlowSettings are the two settings that can be changed at run time, by their names.
-type SlowSettings struct {
-	Buffer    *hub.BufferLimit `json:"client-output-buffer-limit"`
-	MaxMemory *hub.Size        `json:"maxmemory-clients"`
+// The settings that can be changed at run time.
+const (
+	BufferSetting = "client-output-buffer-limit"
+	MemorySetting = "maxmemory-clients"
+)
+
+// SlowSettings returns those two, by name.
+func (r *Registry) SlowSettings() map[string]string {
+	limits := r.Hub.Limits()
+	return map[string]string{BufferSetting: limits.Buffer.String(), MemorySetting: limits.MaxMemory.String()}
 }
 
-// Tune changes those of the settings that are not nil, for open sessions too, and returns both.
-func (r *Registry) Tune(change SlowSettings) SlowSettings {
+// Tune changes some of them, for open sessions too. After an error none has changed.
+func (r *Registry) Tune(changes map[string]string) error {
 	r.tuning.Lock()
 	defer r.tuning.Unlock()
 	limits := r.Hub.Limits()
-	if change != (SlowSettings{}) {
-		limits.Buffer = *cmp.Or(change.Buffer, &limits.Buffer)
-		limits.MaxMemory = *cmp.Or(change.MaxMemory, &limits.MaxMemory)
-		r.Hub.SetLimits(limits)
-		r.log.Info("limits changed", "client-output-buffer-limit", limits.Buffer, "maxmemory-clients", limits.MaxMemory)
+	settings := map[string]encoding.TextUnmarshaler{BufferSetting: &limits.Buffer, MemorySetting: &limits.MaxMemory}
+	for name, value := range changes {
+		if settings[name] == nil {
+			return Refuse(BadRequest, "%.60q is not %s or %s", name, BufferSetting, MemorySetting)
+		}
+		if err := settings[name].UnmarshalText([]byte(value)); err != nil {
+			return Refuse(BadRequest, "%s: %v", name, err)
+		}
 	}
-	return SlowSettings{&limits.Buffer, &limits.MaxMemory}
+	r.Hub.SetLimits(limits)
+	r.log.Info("limits changed", BufferSetting, limits.Buffer, MemorySetting, limits.MaxMemory)
+	return nil
 }

@@ -131,10 +131,13 @@ func (r *Registry) verify(token string) (*auth.Identity, error) {
 	return identity, r.checkRevoked(identity)
 }
 
+// ErrDraining is the refusal of a node that is shutting down.
+var ErrDraining = Refuse(Unavailable, "the node is shutting down")
+
 // Ready reports why the node should not be sent new clients.
 func (r *Registry) Ready() error {
 	if r.draining.Load() {
-		return Refuse(Unavailable, "the node is shutting down")
+		return ErrDraining
 	}
 	if err := r.verifier.Ready(); err != nil {
 		return err

@@ -24,7 +24,7 @@ type Transport interface {
 	Protocol() string
 
 	// Interrupt has the goroutine that reads commands stop, call Leave and say goodbye.
-	Interrupt(why *Reason)
+	Interrupt()
 
 	// Unsubscribed says that a subscription has ended because it is no longer granted.
 	Unsubscribed(hub.Name)
@@ -121,10 +121,13 @@ func (s *Session) Close(why *Reason, details ...any) *Reason {
 	if why.cut {
 		s.Queue().Discard()
 	}
-	s.transport.Interrupt(why)
+	s.transport.Interrupt()
 	s.registry.record(s, why, details)
 	return why
 }
+
+// Reason returns why the session is closing, or nil.
+func (s *Session) Reason() *Reason { return s.why.Load() }
 
 // Closing reports whether Close has been called. No further command may be given then.
 func (s *Session) Closing() bool { return s.why.Load() != nil }

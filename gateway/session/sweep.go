@@ -108,6 +108,3 @@ func (r *Registry) Drain(ctx context.Context, over time.Duration) {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
-
-// Draining reports whether Drain has been called.
-func (r *Registry) Draining() bool { return r.draining.Load() }

@@ -23,12 +23,13 @@ type Command struct {
 	Err error
 }
 
-var errNotObject = errors.New(`a command is a JSON object, such as {"type":"ping"}`)
+// ErrNotObject is the Err of a command that is some other JSON value.
+var ErrNotObject = errors.New(`a command is a JSON object, such as {"type":"ping"}`)
 
 // parse reads one value into a zero Command. Only broken JSON makes the result negative.
 func (c *Command) parse(text []byte, i int) int {
 	if at(text, i) != '{' {
-		c.Err = errNotObject
+		c.Err = ErrNotObject
 		i, _ = skipValue(text, i)
 		return i
 	}

@@ -24,10 +24,25 @@ func (o Object) Name(name string) Object {
 	return append(append(append(o, '"'), name...), '"', ':')
 }
 
-// String appends a field. Bytes that are not UTF-8 become U+FFFD, which no browser refuses.
-func (o Object) String(name, value string) Object {
-	quoted, _ := jsontext.AppendQuote(o.Name(name), value)
+// String appends a field.
+func (o Object) String(name, value string) Object { return AppendString(o.Name(name), value) }
+
+// AppendString appends a JSON string. Bytes that are not UTF-8 become U+FFFD, which no browser refuses.
+func AppendString(dst []byte, text string) []byte {
+	quoted, _ := jsontext.AppendQuote(dst, text)
 	return quoted
+}
+
+// List appends a field that is an array.
+func List[T any](o Object, name string, items []T, appendItem func([]byte, T) []byte) Object {
+	o = append(o.Name(name), '[')
+	for i, item := range items {
+		if i > 0 {
+			o = append(o, ',')
+		}
+		o = appendItem(o, item)
+	}
+	return append(o, ']')
 }
 
 // Int appends a field.
@@ -62,8 +77,7 @@ func Render(data []byte) []byte {
 		return data
 	}
 	if utf8.Valid(data) {
-		quoted, _ := jsontext.AppendQuote(nil, data)
-		return quoted
+		return AppendString(nil, string(data))
 	}
 	return append(base64.StdEncoding.AppendEncode([]byte{'"'}, data), `","encoding":"base64"`...)
 }

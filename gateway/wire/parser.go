@@ -14,16 +14,18 @@ var ErrNotUTF8 = errors.New("the text is not valid UTF-8")
 
 // A Parser reads one command, or an array of them. The zero value is ready, and can be reused.
 type Parser struct {
-	text  []byte
-	array bool
-	page  []Command
-	taken int // of page
-	rest  int // where the commands after page start, or 0 if there are none
+	text   []byte
+	array  bool
+	turned bool // page has not always been the first
+	page   []Command
+	taken  int // of page
+	used   int // of page's capacity, since Release
+	rest   int // where the commands after page start, or 0 if there are none
 }
 
 // Open checks that all of the text is JSON, so that a broken array has no effect at all.
 func (p *Parser) Open(text []byte) error {
-	p.text, p.page, p.taken, p.rest = text, p.page[:0], 0, 0
+	*p = Parser{text: text, page: p.page[:0], used: p.used}
 	if !utf8.Valid(text) {
 		return ErrNotUTF8
 	}
@@ -60,20 +62,29 @@ func (p *Parser) Next() *Command {
 		if p.rest == 0 {
 			return nil
 		}
+		p.turned = true
 		p.readPage(p.rest)
 	}
 	p.taken++
 	return &p.page[p.taken-1]
 }
 
+// Rewind makes Next start again from the first command.
+func (p *Parser) Rewind() {
+	if p.taken = 0; p.turned {
+		p.readPage(skipSpace(p.text, skipSpace(p.text, 0)+1))
+	}
+}
+
 // Release drops the parser's hold on the last text.
 func (p *Parser) Release() {
-	clear(p.page[:cap(p.page)])
+	clear(p.page[:p.used])
 	*p = Parser{page: p.page[:0]}
 }
 
 func (p *Parser) add() *Command {
 	p.page = append(p.page, Command{})
+	p.used = max(p.used, len(p.page))
 	return &p.page[len(p.page)-1]
 }
 

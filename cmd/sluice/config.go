@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice/sluice/gateway"
+)
+
+// ConfigFile gives a command the --config flag.
+type ConfigFile struct {
+	Config configPath `placeholder:"PATH" help:"A YAML file of settings. Its keys are these flags' names, and grants and channels."`
+
+	file fileSettings
+}
+
+type configPath string
+
+type fileSettings struct {
+	Grants   gateway.Grants       `yaml:"grants"`
+	Channels []gateway.Rule       `yaml:"channels"`
+	Flags    map[string]yaml.Node `yaml:",inline"`
+}
+
+// BeforeResolve has kong take from the file what neither a flag nor a variable gives.
+func (c *ConfigFile) BeforeResolve(ctx *kong.Context) error {
+	i := slices.IndexFunc(ctx.Flags(), func(flag *kong.Flag) bool { return flag.Name == "config" })
+	path := fmt.Sprint(ctx.FlagValue(ctx.Flags()[i]))
+	if path == "" {
+		return nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("config: %w", err)
+	}
+	if err := c.file.decode(text, ctx.Model); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+		node, written := c.file.Flags[flag.Name]
+		if !written || node.ShortTag() == "!!null" || inEnvironment(flag) {
+			return nil, nil
+		}
+		if !flag.IsSlice() {
+			var value string
+			if node.Decode(&value) != nil {
+				return nil, fmt.Errorf("%s: line %d: this takes one value", path, node.Line)
+			}
+			return value, nil
+		}
+		if node.Kind == yaml.ScalarNode {
+			return []any{node.Value}, nil
+		}
+		var values []string
+		if node.Decode(&values) != nil {
+			return nil, fmt.Errorf("%s: line %d: this takes a list of values", path, node.Line)
+		}
+		return anys(values), nil
+	}))
+	return nil
+}
+
+func anys(values []string) []any {
+	list := make([]any, len(values))
+	for i, value := range values {
+		list[i] = value
+	}
+	return list
+}
+
+func inEnvironment(flag *kong.Flag) bool {
+	return slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" })
+}
+
+var unknownField = regexp.MustCompile(`field (\S+) not found in type \S+`)
+
+// decode is strict, since a misspelt limit or grant that is ignored is worse than a refusal to start.
+func (f *fileSettings) decode(text []byte, app *kong.Application) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(f); err != nil && err != io.EOF {
+		if wrong, is := errors.AsType[*yaml.TypeError](err); is {
+			return errors.New(unknownField.ReplaceAllString(strings.Join(wrong.Errors, "; "), `there is no key "$1" here`))
+		}
+		return err
+	}
+	var second any
+	if err := decoder.Decode(&second); second != nil || err != nil && err != io.EOF {
+		return errors.New("it holds more than one YAML document")
+	}
+	serve := app.Children[slices.IndexFunc(app.Children, func(command *kong.Node) bool { return command.Name == "serve" })]
+	for key, node := range f.Flags {
+		if key == "config" || !slices.ContainsFunc(serve.Flags, func(flag *kong.Flag) bool { return flag.Name == key }) {
+			return fmt.Errorf("line %d: there is no setting %q; keys are the flags of `sluice serve --help`, in lower case", node.Line, key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+// Sluice is a WebSocket real-time gateway. This is its command line.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/sluice/sluice/gateway"
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
+	Token   tokenCommand   `cmd:"" help:"Print a token."`
+	Pub     pubCommand     `cmd:"" help:"Publish a message, or each line of standard input."`
+	Sub     subCommand     `cmd:"" help:"Follow channels or patterns, as JSON lines."`
+	Check   checkCommand   `cmd:"" help:"Check the settings, and start nothing."`
+	Health  healthCommand  `cmd:"" help:"Ask the gateway on this machine whether it is alive."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	_, ctx, err := parse(os.Args[1:])
+	if err == nil {
+		err = ctx.Run()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "sluice:", err)
+		os.Exit(1)
+	}
+}
+
+// parse reads the arguments, the environment and the settings file, in that order of precedence.
+func parse(args []string) (*commands, *kong.Context, error) {
+	var cli commands
+	parser, err := kong.New(&cli,
+		kong.Name("sluice"),
+		kong.Description("A WebSocket real-time gateway. To try it out: sluice serve --dev"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}),
+		kong.PostBuild(addSecretFiles),
+		kong.DefaultEnvars("SLUICE"),
+	)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, err := parser.Parse(args)
+	if err == nil {
+		err = readSecretFiles(ctx)
+	}
+	return &cli, ctx, err
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Help() string { return "Example:\n\n    sluice version" }
+
+func (versionCommand) Run() error {
+	_, err := fmt.Println("sluice", gateway.Version())
+	return err
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Remote is a gateway that a command talks to.
+type Remote struct {
+	URL   string `name:"url" default:"http://127.0.0.1:8080" help:"The gateway's base URL."`
+	Token string `secret:"" placeholder:"TOKEN" help:"A token, unless the gateway runs with --dev."`
+}
+
+// route returns the URL of one of the gateway's paths.
+func (r *Remote) route(path string) (string, error) {
+	base, err := url.Parse(r.URL)
+	if err != nil || base.Host == "" || !strings.HasPrefix(base.Scheme, "http") && !strings.HasPrefix(base.Scheme, "ws") {
+		return "", fmt.Errorf("--url: %q is not a URL such as http://127.0.0.1:8080", r.URL)
+	}
+	base.Scheme = strings.Replace(base.Scheme, "ws", "http", 1)
+	return base.JoinPath(path).String(), nil
+}
+
+func (r *Remote) header() http.Header {
+	header := http.Header{}
+	if token := strings.TrimSpace(r.Token); token != "" {
+		header.Set("Authorization", "Bearer "+token)
+	}
+	return header
+}
+
+// A refusal is the gateway's answer to what it will not do.
+type refusal struct{ Code, Message string }
+
+func (r refusal) Error() string { return r.Code + ": " + r.Message }
+
+func refusalIn(response *http.Response) refusal {
+	var r refusal
+	if json.NewDecoder(response.Body).Decode(&r) != nil || r.Code == "" {
+		return refusal{response.Status, "the answer is not a Sluice gateway's; check --url"}
+	}
+	return r
+}
+
+type healthCommand struct {
+	ConfigFile `embed:""`
+	Listening  `embed:""`
+}
+
+func (healthCommand) Help() string {
+	return "It reads the same settings as serve to find the gateway, and exits 1 unless /healthz answers.\n\nExample:\n\n    sluice health"
+}
+
+func (c *healthCommand) Run() error {
+	host, port, err := net.SplitHostPort(c.Listen)
+	if err != nil {
+		return fmt.Errorf("listen: %w", err)
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	target := url.URL{Scheme: "http", Host: net.JoinHostPort(host, port), Path: "/healthz"}
+	if c.TLSCert != "" {
+		target.Scheme = "https"
+	}
+	// The certificate is for the gateway's public name, and nothing secret is sent.
+	client := http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	response, err := client.Get(target.String())
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return refusalIn(response)
+	}
+	_, err = fmt.Println("ok")
+	return err
+}

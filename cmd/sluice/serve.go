@@ -1,0 +1,192 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/gateway"
+)
+
+type serveCommand struct {
+	Settings `embed:""`
+}
+
+func (serveCommand) Help() string {
+	return `Each flag is also an environment variable, and a key in the file given by --config, in that order of precedence.
+A limit of 0 is off. SIGHUP reloads the settings. SIGTERM closes the sessions over the drain time.
+
+Examples:
+
+    sluice serve --dev
+    SLUICE_JWT_SECRET=$(openssl rand -hex 32) sluice serve --listen :8080 --allowed-origins https://example.com`
+}
+
+// A node is a gateway that is being served.
+type node struct {
+	settings    *Settings // as at the start
+	gateway     *gateway.Gateway
+	log         *slog.Logger
+	certificate atomic.Pointer[tls.Certificate]
+	servers     []*http.Server
+	failed      chan error
+}
+
+func (c *serveCommand) Run() error {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+
+	n := &node{settings: &c.Settings, log: c.logger(), failed: make(chan error, 3)}
+	certificate, err := c.load()
+	if err != nil {
+		return err
+	}
+	n.certificate.Store(certificate)
+	if n.gateway, err = gateway.New(c.options(n.log)); err != nil {
+		return err
+	}
+	if err := n.listen(); err != nil {
+		return err
+	}
+	go tendMemory()
+
+	var drained chan struct{}
+	for {
+		select {
+		case err := <-n.failed:
+			return err
+		case <-drained:
+			return nil
+		case received := <-signals:
+			switch {
+			case received == syscall.SIGHUP && drained == nil:
+				n.reload()
+			case received == syscall.SIGHUP:
+			case drained != nil:
+				n.log.Warn("stopping at once, at a second signal")
+				return nil
+			default:
+				drained = make(chan struct{})
+				go n.drain(drained)
+			}
+		}
+	}
+}
+
+func (n *node) listen() error {
+	s := n.settings
+	listeners := map[string]net.Listener{}
+	fields := []any{"version", gateway.Version()}
+	for _, setting := range slices.Sorted(maps.Keys(s.addresses())) {
+		address := s.addresses()[setting]
+		if address == "" {
+			continue
+		}
+		var config net.ListenConfig
+		config.SetMultipathTCP(false)
+		if setting == "listen" {
+			config.KeepAlive = -1 // the heartbeat does that, and it costs each connection four system calls
+		}
+		listener, err := config.Listen(context.Background(), "tcp", address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", setting, err)
+		}
+		if fields = append(fields, setting, listener.Addr().String()); s.TLSCert != "" && setting != "metrics-listen" {
+			listener = tls.NewListener(listener, &tls.Config{
+				GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return n.certificate.Load(), nil },
+			})
+		}
+		listeners[setting] = listener
+	}
+
+	lobby := newLobby(n.gateway.Connections)
+	for setting, handler := range map[string]http.Handler{"listen": n.gateway, "metrics-listen": diagnostics(n.gateway)} {
+		if listener := listeners[setting]; listener != nil {
+			server := newServer(handler, lobby, s.AuthTimeout, n.log)
+			n.servers = append(n.servers, server)
+			go n.watch(setting, func() error { return server.Serve(listener) })
+		}
+	}
+	n.log.Info("listening", fields...)
+	if s.Dev {
+		greet(listeners["listen"].Addr(), s.TLSCert != "")
+	}
+	return nil
+}
+
+func (n *node) watch(setting string, serve func() error) {
+	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) {
+		n.failed <- fmt.Errorf("%s: %w", setting, err)
+	}
+}
+
+func greet(address net.Addr, secure bool) {
+	base := "://" + address.String()
+	if secure {
+		base = "s" + base
+	}
+	fmt.Printf(`
+Sluice is running in development mode: clients on this machine need no token.
+
+  Console     http%[1]s/console
+  Chat        http%[1]s/demos/chat
+  Dashboard   http%[1]s/demos/dashboard
+  WebSocket   ws%[1]s/ws
+  Publish     curl http%[1]s/api/publish -d '{"channel":"news","data":"hello"}'
+
+`, base)
+}
+
+func (n *node) reload() {
+	if err := n.applyNewSettings(); err != nil {
+		n.log.Error("the settings were not reloaded, and the old ones stand", "cause", err.Error())
+	} else {
+		n.log.Info("the settings were reloaded")
+	}
+}
+
+func (n *node) applyNewSettings() error {
+	cli, _, err := parse(os.Args[1:])
+	if err != nil {
+		return err
+	}
+	s, old := &cli.Serve.Settings, n.settings
+	certificate, err := s.load()
+	if err != nil {
+		return err
+	}
+	if !maps.Equal(s.addresses(), old.addresses()) || (s.TLSCert == "") != (old.TLSCert == "") || s.LogFormat != old.LogFormat {
+		return errors.New("the addresses, whether TLS is on, and log-format change only with a restart")
+	}
+	if err := n.gateway.Reload(s.options(n.log)); err != nil {
+		return err
+	}
+	n.certificate.Store(certificate)
+	logLevel.Set(s.LogLevel)
+	return nil
+}
+
+func (n *node) drain(done chan<- struct{}) {
+	defer close(done)
+	n.log.Info("draining", "connections", n.gateway.Connections())
+	n.gateway.Shutdown(context.Background())
+
+	// Requests that are under way get a moment to be answered.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	for _, server := range n.servers {
+		_ = server.Shutdown(ctx)
+	}
+	n.log.Info("stopped")
+}

@@ -1,0 +1,52 @@
+package gateway
+
+import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"net/http"
+	"path"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/web"
+)
+
+// serveFile serves a built file. Browsers ask again each time, and are mostly told that it has not changed.
+func serveFile(name string) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		content, err := fs.ReadFile(web.Files, name)
+		if err != nil {
+			return echo.ErrNotFound
+		}
+		c.Response().Header().Set(echo.HeaderCacheControl, "no-cache")
+		c.Response().Header().Set("ETag", fmt.Sprintf(`"%08x"`, crc32.ChecksumIEEE(content)))
+		http.ServeContent(c.Response(), c.Request(), name, time.Time{}, bytes.NewReader(content))
+		return nil
+	}
+}
+
+// serveFolder serves a folder's files, and its pages without their extension.
+func serveFolder(folder string) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		name := c.Param("*")
+		if name == "" {
+			// Relative, since the gateway may be mounted under any path.
+			return c.Redirect(http.StatusFound, "../"+folder)
+		}
+		if path.Ext(name) == "" {
+			name += ".html"
+		}
+		return serveFile(folder + "/" + name)(c)
+	}
+}
+
+func strictPolicy(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		c.Response().Header().Set(echo.HeaderContentSecurityPolicy, "default-src 'none'; script-src 'self'; style-src 'self'; "+
+			"img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		return next(c)
+	}
+}

@@ -1,0 +1,170 @@
+// Package gateway is Sluice as an http.Handler, which another program can mount on its own server:
+//
+//	options := gateway.Defaults()
+//	options.JWTSecret = os.Getenv("JWT_SECRET")
+//	g, err := gateway.New(options)
+//	…
+//	mux.Handle("/realtime/", http.StripPrefix("/realtime", g))
+//	g.Publish("orders.42", []byte(`{"status":"paid"}`))
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/gateway/internal/ws"
+	"github.com/sluice/sluice/gateway/session"
+	"github.com/sluice/sluice/gateway/socket"
+	"github.com/sluice/sluice/hub"
+)
+
+// A Gateway is one node. Its methods are safe for concurrent use.
+type Gateway struct {
+	settings  atomic.Pointer[settings]
+	devSecret string
+	started   time.Time
+
+	verifier *auth.Verifier
+	sessions *session.Registry
+	pool     *socket.Pool
+	metrics  *metrics
+	routes   http.Handler
+
+	reloading sync.Mutex
+	// Accepting a connection holds this for reading, so that none slips past a shutdown.
+	accepting  sync.RWMutex
+	closed     chan struct{}
+	background sync.WaitGroup
+	shutdown   sync.Once
+}
+
+// New starts a gateway. It must be shut down.
+func New(options Options) (*Gateway, error) {
+	g := &Gateway{devSecret: newDevSecret(), started: time.Now(), closed: make(chan struct{})}
+	s, err := options.resolve(g.devSecret)
+	if err != nil {
+		return nil, err
+	}
+	g.settings.Store(s)
+	g.metrics = newMetrics(g)
+	if g.verifier, err = auth.NewVerifier(s.auth); err != nil {
+		return nil, err
+	}
+	if g.pool, err = socket.NewPool(); err != nil {
+		g.verifier.Close()
+		return nil, err
+	}
+	g.pool.SetFlushDelay(s.FlushDelay)
+	g.sessions, err = session.NewRegistry(session.Options{
+		Limits: s.session, Verifier: g.verifier, Dev: s.Dev, Log: s.Logger,
+		Hub: hub.Options{Limits: s.limits, Retention: s.retention, Engine: s.engine, FrameSize: ws.FrameSize, Written: g.metrics.written},
+	})
+	if err != nil {
+		g.pool.Close()
+		g.verifier.Close()
+		return nil, err
+	}
+	if s.MaxConnections > s.session.MaxConnections {
+		s.Logger.Warn("max-connections is lowered to fit the descriptor limit", "to", s.session.MaxConnections, "descriptors", socket.Descriptors())
+	}
+	g.routes = g.newRoutes()
+	if s.Dev {
+		g.background.Go(g.feedDemo)
+	}
+	return g, nil
+}
+
+// ServeHTTP serves /ws, the HTTP API, the health checks, the client and the console.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.routes.ServeHTTP(w, r) }
+
+// Metrics serves Prometheus metrics without asking for a token.
+func (g *Gateway) Metrics() http.Handler { return g.metrics.handler }
+
+// Publish sends a message that has no sender, and returns how many copies were queued on this node.
+// Data that is JSON reaches browsers as that JSON, other text as a string, and anything else in base64.
+func (g *Gateway) Publish(channel string, data []byte) (receivers int, err error) {
+	p := publishers.Get().(*publisher)
+	defer publishers.Put(p)
+	err = g.sessions.Trusted().Publish(&p.batch, func(yield func(session.Publish, error) bool) {
+		yield(session.Publish{Channel: []byte(channel), Data: data}, nil)
+	}, func(n int) { receivers = n })
+	return receivers, err
+}
+
+// Reload replaces the settings, for open sessions too. After an error the old ones stand.
+// Dev and the settings of the cluster cannot change.
+func (g *Gateway) Reload(options Options) error {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	s, err := options.resolve(g.devSecret)
+	if err != nil {
+		return err
+	}
+	old := g.settings.Load()
+	if s.Logger = old.Logger; s.Dev != old.Dev || !reflect.DeepEqual(s.clusterOptions(), old.clusterOptions()) {
+		return errors.New("dev and the redis settings change only with a restart")
+	}
+	if err := g.verifier.Reload(s.auth); err != nil {
+		return err
+	}
+	g.settings.Store(s)
+	g.pool.SetFlushDelay(s.FlushDelay)
+	g.sessions.Hub.SetLimits(s.limits)
+	g.sessions.Hub.Retain(s.retention)
+	g.sessions.Reload(s.session)
+	return nil
+}
+
+// Shutdown fails /readyz, refuses new sessions and closes the others, spread over Options.Drain or
+// at once when ctx ends. Publishing works until it returns. Shut the HTTP server down after it.
+func (g *Gateway) Shutdown(ctx context.Context) {
+	g.shutdown.Do(func() {
+		g.accepting.Lock()
+		close(g.closed)
+		g.accepting.Unlock()
+		g.sessions.Drain(ctx, g.settings.Load().Drain)
+		g.background.Wait()
+		g.sessions.Close()
+		g.pool.Close()
+		g.verifier.Close()
+	})
+}
+
+// accept runs adopt, which opens a session, unless the node is in no state even to say that it is full.
+func (g *Gateway) accept(adopt func()) error {
+	g.accepting.RLock()
+	defer g.accepting.RUnlock()
+	select {
+	case <-g.closed:
+		return session.ErrDraining
+	default:
+	}
+	if spare := socket.Descriptors() - maxConnections(); g.sessions.Connections() >= maxConnections()+spare/4 {
+		return session.Refuse(session.TooMany, "the node is at max-connections")
+	}
+	adopt()
+	return nil
+}
+
+// Connections returns how many sockets the gateway has taken over.
+func (g *Gateway) Connections() int { return g.sessions.Connections() }
+
+// Version returns the version of Sluice that was built, or "dev" where the build does not say.
+func Version() string {
+	const module = "github.com/sluice/sluice"
+	if build, known := debug.ReadBuildInfo(); known {
+		for _, m := range append(build.Deps, &build.Main) {
+			if m.Path == module && m.Version != "" && m.Version != "(devel)" {
+				return m.Version
+			}
+		}
+	}
+	return "dev"
+}

@@ -1,0 +1,144 @@
+package ws
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/gateway/wire"
+	"github.com/sluice/sluice/hub"
+)
+
+// The parts of a frame's header that we write or look for, from RFC 6455, section 5.2.
+const (
+	final   = 0x80
+	masked  = 0x80
+	opText  = 0x1
+	opClose = 0x8
+	opPing  = 0x9
+	opPong  = 0xa
+)
+
+func appendHeader(dst []byte, size int) []byte {
+	switch {
+	case size < 126:
+		return append(dst, final|opText, byte(size))
+	case size <= math.MaxUint16:
+		return binary.BigEndian.AppendUint16(append(dst, final|opText, 126), uint16(size))
+	}
+	return binary.BigEndian.AppendUint64(append(dst, final|opText, 127), uint64(size))
+}
+
+const maxHeader = 10
+
+func openArray(dst []byte, size int) []byte { return append(appendHeader(dst, size+1), '[') }
+
+// An encoding puts events in frames: one in each, or an array in each.
+type encoding struct{ hub.Format }
+
+var (
+	single  = newEncoding(hub.Format{Message: appendMessageFrame})
+	batched = newEncoding(hub.Format{Message: appendMessage, Batch: hub.NewBatch(openArray, ",", "]")})
+)
+
+func newEncoding(format hub.Format) *encoding {
+	e := &encoding{format}
+	e.Presence = func(change *hub.PresenceChange) []byte { return e.frame(presenceEvent(change)) }
+	return e
+}
+
+// gather appends an event to those that finish will make frames of.
+func (e *encoding) gather(events, event []byte) []byte {
+	if e.Batch == nil {
+		events = appendHeader(events, len(event))
+	} else if len(events) > 0 {
+		events = append(events, ',')
+	}
+	return append(events, event...)
+}
+
+// finish returns new frames, or nil if there are no events.
+func (e *encoding) finish(events []byte) []byte {
+	switch {
+	case len(events) == 0:
+		return nil
+	case e.Batch == nil:
+		return bytes.Clone(events)
+	}
+	return append(append(openArray(make([]byte, 0, maxHeader+len(events)+2), len(events)+1), events...), ']')
+}
+
+func (e *encoding) frame(event []byte) []byte { return e.finish(e.gather(nil, event)) }
+
+func appendMessage(dst []byte, m *hub.Message, via hub.Name) (head, payload []byte, tail string) {
+	var event wire.Object
+	if via.Pattern {
+		event = wire.Begin(dst, "pmessage").String("pattern", via.Text)
+	} else {
+		event = wire.Begin(dst, "message")
+	}
+	event = event.String("channel", m.Channel)
+	if m.Anonymous {
+		event = event.Bool("anonymous", true)
+	} else if m.From != "" {
+		event = event.String("from", m.From)
+	}
+	if payload = m.Data; !m.JSON {
+		if m.Rendered == nil {
+			m.Rendered = wire.Render(m.Data)
+		}
+		payload = m.Rendered
+	}
+	return appendCursor(event, m.Position, m.Channel).Name("data"), payload, "}"
+}
+
+func appendMessageFrame(dst []byte, m *hub.Message, via hub.Name) (head, payload []byte, tail string) {
+	// The header's length depends on what follows it, so room is left for the likeliest.
+	start := len(dst)
+	head, payload, tail = appendMessage(append(dst, 0, 0, 0, 0), m, via)
+	var header [maxHeader]byte
+	return slices.Replace(head, start, start+4, appendHeader(header[:0], len(head)-start-4+len(payload)+len(tail))...), payload, tail
+}
+
+func appendCursor(event wire.Object, position hub.Position, channel string) wire.Object {
+	if position.Epoch == 0 {
+		return event
+	}
+	return append(position.AppendCursor(append(event.Name("cursor"), '"'), channel), '"')
+}
+
+var longestPattern = hub.Name{Text: strings.Repeat("*", hub.MaxName), Pattern: true}
+
+// FrameSize returns how large a message's frame can be. No other interface makes a larger one.
+func FrameSize(m *hub.Message) int {
+	kept := *m
+	kept.Position.Epoch = 1
+	head, payload, tail := appendMessage(nil, &kept, longestPattern)
+	m.Rendered = kept.Rendered
+	return maxHeader + len("[]") + len(head) + len(payload) + len(tail)
+}
+
+func presenceEvent(change *hub.PresenceChange) []byte {
+	event := wire.Begin(nil, "presence").String("channel", change.Channel)
+	if change.Reset {
+		event = event.Bool("reset", true)
+	}
+	if change.Reset || len(change.Set) > 0 {
+		event = wire.List(event, "set", change.Set, AppendEntry)
+	}
+	if len(change.Gone) > 0 {
+		event = wire.List(event, "gone", change.Gone, wire.AppendString)
+	}
+	return event.End()
+}
+
+// AppendEntry appends a presence entry, with its state as it was written.
+func AppendEntry(dst []byte, entry hub.Entry) []byte {
+	object := wire.Object(append(dst, '{')).String("id", entry.ID).String("session", entry.Session).String("user", entry.User)
+	if entry.Anonymous {
+		object = object.Bool("anonymous", true)
+	}
+	return object.String("key", entry.Key).Raw("state", entry.State).End()
+}

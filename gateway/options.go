@@ -1,0 +1,80 @@
+package gateway
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/hub"
+)
+
+// Options are a gateway's settings. Start from Defaults: a zero turns a limit off.
+//
+// The tags declare each setting for the command line, the environment and the settings file as well.
+type Options struct {
+	Dev bool `help:"No set-up, for this machine only: a client without a token may do everything."`
+
+	Signing       `embed:""`
+	JWTOldSecret  string   `name:"jwt-old-secret" secret:"" group:"Tokens" placeholder:"KEY" help:"A second HMAC key that is still accepted, while keys are rotated."`
+	JWTPublicKeys []string `name:"jwt-public-key" secret:"" group:"Tokens" placeholder:"PEM" help:"An RSA, ECDSA or Ed25519 public key: PEM text, or the path of a PEM file."`
+	JWKSURL       string   `name:"jwks-url" group:"Tokens" placeholder:"URL" help:"Where an issuer publishes its keys. Needs jwt-audience."`
+
+	AllowedOrigins []string `placeholder:"ORIGIN" help:"Origins besides the gateway's own whose pages may use it, such as https://*.example.com."`
+
+	ClientOutputBufferLimit hub.BufferLimit `group:"Slow sockets" default:"32mb 8mb 60" help:"Hard limit, soft limit and soft seconds for one session's backlog, as in Redis."`
+	MaxmemoryClients        hub.Size        `group:"Slow sockets" default:"512mb" help:"Memory held for all sessions that are behind, together."`
+	FlushDelay              time.Duration   `group:"Slow sockets" default:"10ms" help:"The longest that a busy gateway holds a message back to share a write."`
+
+	MaxMessageSize     hub.Size      `group:"Limits" default:"1mb" help:"One frame or payload. An HTTP body may be 16 times this."`
+	MaxSubscriptions   int           `group:"Limits" default:"1000" help:"Channels plus patterns in one session."`
+	MaxConnections     int           `group:"Limits" placeholder:"N" help:"Sessions on this node. By default, and at most, a little below the descriptor limit."`
+	MaxUserConnections int           `group:"Limits" default:"100" help:"Sessions of one user on this node."`
+	MaxUserPatterns    int           `group:"Limits" default:"256" help:"Different patterns of one user on this node."`
+	ClientRateLimit    int           `group:"Limits" default:"100" help:"Commands a second, in one session or from one user over HTTP. 0 also turns off client-byte-limit."`
+	ClientByteLimit    hub.Size      `group:"Limits" default:"1mb" help:"Bytes a second that one user may publish."`
+	MaxKeptMemory      hub.Size      `group:"Limits" default:"256mb" help:"Memory for kept messages. The oldest go first."`
+	MaxKeptChannels    int           `group:"Limits" default:"1000000" help:"Channels that have kept messages. The oldest go first."`
+	Heartbeat          time.Duration `group:"Limits" default:"25s" help:"Time between pings. A peer that is silent for two is dropped."`
+	AuthTimeout        time.Duration `group:"Limits" default:"10s" help:"Time that a new connection has to present a token."`
+	Drain              time.Duration `group:"Limits" default:"20s" help:"Time over which sessions are closed at shutdown."`
+
+	RedisURL              string   `name:"redis-url" secret:"" group:"Cluster" placeholder:"URL" help:"Joins a cluster on this Redis. Needs redis-prefix or redis-channels."`
+	RedisPrefix           string   `group:"Cluster" placeholder:"TEXT" help:"What is put before every name in Redis."`
+	RedisChannels         []string `group:"Cluster" placeholder:"GLOB" help:"The only names that Sluice may touch in Redis."`
+	RedisSentinelPassword string   `secret:"" group:"Cluster" placeholder:"TEXT" help:"The password of the Sentinels."`
+	RedisCAFile           string   `name:"redis-ca-file" group:"Cluster" placeholder:"PATH" help:"PEM certificates to trust for rediss://, in place of the system's."`
+
+	Grants   Grants `kong:"-"` // added to what a token itself grants
+	Channels []Rule `kong:"-"` // which messages are kept; the first match wins
+
+	Logger *slog.Logger `kong:"-"` // nil means slog.Default()
+}
+
+// Signing holds the settings that making a token needs, as well as checking one.
+type Signing struct {
+	JWTSecret   string `name:"jwt-secret" secret:"" group:"Tokens" placeholder:"KEY" help:"The HMAC key of tokens, at least 32 bytes."`
+	JWTIssuer   string `name:"jwt-issuer" group:"Tokens" placeholder:"TEXT" help:"The iss that every token must have."`
+	JWTAudience string `name:"jwt-audience" group:"Tokens" placeholder:"TEXT" help:"An aud that every token must have."`
+}
+
+// Grants are given by the gateway, whatever a token says.
+type Grants struct {
+	Anonymous auth.Grants `yaml:"anonymous"` // to everyone, with a token or without
+	Users     auth.Grants `yaml:"users"`     // to every token, with {sub} and {claim.NAME} filled in
+}
+
+// A Rule keeps the last Keep messages of each channel that matches, each for TTL at most. A TTL of 0 means a day.
+type Rule = hub.Rule
+
+const defaultTTL = 24 * time.Hour
+
+// Defaults returns the default settings. They need a key, or Dev, to be complete.
+func Defaults() Options {
+	var o Options
+	if err := kong.ApplyDefaults(&o); err != nil {
+		panic(err) // only a mistake in the tags above gets here
+	}
+	return o
+}

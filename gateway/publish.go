@@ -1,0 +1,94 @@
+package gateway
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/gateway/internal/arena"
+	"github.com/sluice/sluice/gateway/session"
+	"github.com/sluice/sluice/gateway/wire"
+	"github.com/sluice/sluice/hub"
+)
+
+// byteOrderMark begins the files that some Windows programs save.
+var byteOrderMark = []byte("\ufeff")
+
+// A publisher is the reusable memory of one publish request.
+type publisher struct {
+	body   arena.Arena
+	parser wire.Parser
+	batch  session.Batch
+}
+
+var publishers = sync.Pool{New: func() any { return new(publisher) }}
+
+func (g *Gateway) publish(c echo.Context, request *session.Request) error {
+	p := publishers.Get().(*publisher)
+	defer func() {
+		p.parser.Release()
+		p.body.Release()
+		publishers.Put(p)
+	}()
+	if err := p.read(c.Request(), request); err != nil {
+		return err
+	}
+	if err := p.parser.Open(bytes.TrimPrefix(p.body.Current(), byteOrderMark)); err != nil {
+		return fmt.Errorf("the body: %w", err)
+	}
+
+	answer := []byte{'['}
+	err := request.Publish(&p.batch, p.items, func(receivers int) {
+		answer = append(wire.Object(append(answer, '{')).Int("receivers", int64(receivers)).End(), ',')
+	})
+	if item, is := errors.AsType[*session.ItemError](err); is && p.parser.IsArray() {
+		return fmt.Errorf("the item at index %d: %w", item.Index, err)
+	} else if err != nil {
+		return err
+	}
+	if answer = bytes.TrimSuffix(answer, []byte{','}); p.parser.IsArray() {
+		answer = append(answer, ']')
+	} else {
+		answer = answer[1:]
+	}
+	return c.JSONBlob(http.StatusOK, append(answer, '\n'))
+}
+
+// read takes memory as the bytes come, not as Content-Length promises.
+func (p *publisher) read(r *http.Request, request *session.Request) error {
+	limit := request.MaxBody()
+	for r.ContentLength <= int64(limit) && len(p.body.Current()) <= limit {
+		if len(p.body.Room()) == 0 {
+			p.body.Grow(1)
+		}
+		n, err := r.Body.Read(p.body.Room())
+		p.body.Extend(n)
+		if refusal := request.Hold(n); refusal != nil {
+			return refusal
+		}
+		if err == io.EOF && len(p.body.Current()) <= limit {
+			return nil
+		} else if err != nil && err != io.EOF {
+			return fmt.Errorf("the body was cut short: %w", err)
+		}
+	}
+	return session.Refuse(session.TooLarge, "a body may be %v, which is 16 times max-message-size, or 64kb without a grant", hub.Size(limit))
+}
+
+func (p *publisher) items(yield func(session.Publish, error) bool) {
+	p.parser.Rewind()
+	for item := p.parser.Next(); item != nil; item = p.parser.Next() {
+		err := item.Err
+		if errors.Is(err, wire.ErrNotObject) || err == nil && (item.Channel == nil || item.Data == nil) {
+			err = errors.New(`a message needs "channel" and "data", as in {"channel":"room.1","data":"hi"}`)
+		}
+		if !yield(session.Publish{Channel: item.Channel, Data: item.Data, JSON: true}, err) {
+			return
+		}
+	}
+}

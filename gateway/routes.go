@@ -1,0 +1,156 @@
+package gateway
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/gateway/internal/ws"
+	"github.com/sluice/sluice/gateway/session"
+)
+
+var getOrHead = []string{http.MethodGet, http.MethodHead}
+
+func (g *Gateway) newRoutes() http.Handler {
+	e := echo.New()
+	e.HTTPErrorHandler = answerError
+	e.Use(g.guard)
+
+	e.GET("/ws", g.upgrade)
+	e.POST("/api/publish", g.caller(g.publish))
+	e.GET("/api/presence", g.caller(g.listPresence))
+
+	e.GET("/api/channels", g.admin(g.listChannels))
+	e.GET("/api/sessions", g.admin(g.listSessions))
+	e.DELETE("/api/sessions/:id", g.admin(g.closeSession))
+	e.POST("/api/revoke", g.admin(g.revoke))
+	e.GET("/api/limits", g.admin(g.showLimits))
+	e.PATCH("/api/limits", g.admin(g.changeLimits))
+	e.GET("/api/stats", g.admin(g.showStats))
+	e.GET("/metrics", g.admin(echo.WrapHandler(g.metrics.handler)))
+
+	e.Match(getOrHead, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	e.Match(getOrHead, "/readyz", g.ready)
+
+	e.Match(getOrHead, "/sluice.js", serveFile("sluice.js"))
+	e.Match(getOrHead, "/console", serveFile("console/index.html"), strictPolicy)
+	e.Match(getOrHead, "/console/*", serveFolder("console"), strictPolicy)
+	if g.settings.Load().Dev {
+		e.GET("/", welcome)
+		e.GET("/dev/token", g.devToken)
+		e.Match(getOrHead, "/demos/*", serveFolder("demos"))
+	}
+	return e
+}
+
+// guard checks where a request comes from, and answers CORS for the pages that may ask.
+func (g *Gateway) guard(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		s, r := g.settings.Load(), c.Request()
+		// The Host is checked too, since a page can have its own name resolve to this machine.
+		if s.Dev && (!isLocal(r.Host) || !isLocal(r.RemoteAddr)) {
+			return session.Refuse(session.Forbidden, "under --dev the gateway answers only this machine, as localhost or 127.0.0.1")
+		}
+		origin := r.Header.Get(echo.HeaderOrigin)
+		if origin != "" && !s.origins.allow(origin, r.Host) {
+			return session.Refuse(session.Forbidden, "the origin %.200q is not among allowed-origins", origin)
+		}
+		if c.IsWebSocket() {
+			return next(c)
+		}
+		header := c.Response().Header()
+		header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+		header.Add(echo.HeaderVary, echo.HeaderOrigin)
+		if origin == "" {
+			return next(c)
+		}
+		header.Set(echo.HeaderAccessControlAllowOrigin, origin)
+		if r.Method != http.MethodOptions {
+			return next(c)
+		}
+		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, PATCH, DELETE")
+		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type")
+		header.Set(echo.HeaderAccessControlMaxAge, "600")
+		return c.NoContent(http.StatusNoContent)
+	}
+}
+
+// bearer returns the request's token, or "". Another scheme is a proxy's business, and is ignored.
+func bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+func (g *Gateway) upgrade(c echo.Context) error {
+	if !c.IsWebSocket() {
+		c.Response().Header().Set(echo.HeaderUpgrade, "websocket")
+		return echo.NewHTTPError(http.StatusUpgradeRequired, "this is a WebSocket, and the request has no Upgrade header; a proxy must pass it on")
+	}
+	return g.accept(func() { ws.Accept(c.Response(), c.Request(), bearer(c.Request()), g.sessions, g.pool) })
+}
+
+func (g *Gateway) ready(c echo.Context) error {
+	if err := g.sessions.Ready(); err != nil {
+		return session.Refuse(session.Unavailable, "%v", err)
+	}
+	return c.String(http.StatusOK, "ok\n")
+}
+
+// caller identifies the client before its handler runs, and so before any body is read.
+func (g *Gateway) caller(handle func(echo.Context, *session.Request) error) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		host, _, _ := net.SplitHostPort(c.Request().RemoteAddr)
+		request, err := g.sessions.Request(bearer(c.Request()), host)
+		if err != nil {
+			return err
+		}
+		defer request.Done()
+		return handle(c, request)
+	}
+}
+
+func (g *Gateway) admin(handle echo.HandlerFunc) echo.HandlerFunc {
+	return g.caller(func(c echo.Context, request *session.Request) error {
+		if err := session.RequireAdmin(request.Identity()); err != nil {
+			return err
+		}
+		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+		return handle(c)
+	})
+}
+
+var statuses = map[session.Code]int{
+	session.BadRequest:   http.StatusBadRequest,
+	session.Unauthorized: http.StatusUnauthorized,
+	session.Forbidden:    http.StatusForbidden,
+	session.TooLarge:     http.StatusRequestEntityTooLarge,
+	session.TooMany:      http.StatusTooManyRequests,
+	session.RateLimited:  http.StatusTooManyRequests,
+	session.Unavailable:  http.StatusServiceUnavailable,
+}
+
+func answerError(err error, c echo.Context) {
+	if c.Response().Committed {
+		return
+	}
+	code := session.CodeOf(err)
+	status, message := statuses[code], any(err.Error())
+	if refusal, is := errors.AsType[*echo.HTTPError](err); is {
+		if status, message = refusal.Code, refusal.Message; status == http.StatusNotFound {
+			code = "not_found"
+		}
+	}
+	switch code {
+	case session.Unauthorized:
+		c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+	case session.RateLimited, session.Unavailable:
+		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
+	}
+	_ = c.JSON(status, map[string]any{"code": code, "message": message}) // fails only if the client has gone
+}
