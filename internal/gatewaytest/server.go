@@ -1,0 +1,139 @@
+// Package gatewaytest runs a gateway inside a test, on loopback, and talks to it as its users do.
+// Whatever goes wrong fails the test, except in the methods that return an error.
+package gatewaytest
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/gateway"
+)
+
+// Patience is how long anything may take on a busy machine.
+const Patience = 30 * time.Second
+
+// A Path is a way in which the gateway serves a socket.
+type Path string
+
+// The socket paths. TLS is served like Portable, and so is Polled where there is no epoll.
+const (
+	Polled   Path = "polled"
+	Portable Path = "portable"
+	TLS      Path = "tls"
+)
+
+// Options returns the default settings with Secret as the key, and a drain that takes no time.
+func Options() gateway.Options {
+	o := gateway.Defaults()
+	o.JWTSecret, o.Drain = Secret, 0
+	return o
+}
+
+// A Server is a gateway that listens on a loopback port.
+type Server struct {
+	*gateway.Gateway
+	Addr string // host:port
+	URL  string // with the scheme, and no path
+	Path Path
+
+	t    testing.TB
+	http *httptest.Server
+	log  lockedBuffer
+}
+
+// Start runs a gateway until the test ends. Its log is captured, unless the options have a Logger.
+func Start(t testing.TB, path Path, options gateway.Options) *Server {
+	t.Helper()
+	s := &Server{Path: path, t: t}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	var err error
+	if s.Gateway, err = gateway.New(options); err != nil {
+		t.Fatal(err)
+	}
+	s.http = httptest.NewUnstartedServer(s.Gateway)
+	s.http.Config.ErrorLog = slog.NewLogLogger(options.Logger.Handler(), slog.LevelError)
+	s.http.Listener = path.Listener(s.http.Listener)
+	if path == TLS {
+		s.http.StartTLS()
+	} else {
+		s.http.Start()
+	}
+	s.http.Client().Timeout = Patience
+	s.http.Client().CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	s.Addr, s.URL = s.http.Listener.Addr().String(), s.http.URL
+	t.Cleanup(func() {
+		now, cancel := context.WithCancel(context.Background())
+		cancel()
+		s.Shutdown(now)
+		s.http.Close()
+		if log := s.Log(); t.Failed() {
+			t.Logf("the end of the gateway's log:\n%s", log[max(0, len(log)-2000):])
+		}
+	})
+	return s
+}
+
+// Listener makes the connections of a TCP listener take this path. It adds no TLS.
+func (p Path) Listener(tcp net.Listener) net.Listener {
+	if p == Portable {
+		return disguising{tcp}
+	}
+	return tcp
+}
+
+// A disguising listener hides that its connections are *net.TCPConn, which is what the poller takes.
+type disguising struct{ net.Listener }
+
+func (l disguising) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return struct{ *net.TCPConn }{conn.(*net.TCPConn)}, nil
+}
+
+func (s *Server) tlsConfig() *tls.Config {
+	config := s.http.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
+	config.ServerName, _, _ = net.SplitHostPort(s.Addr)
+	return config
+}
+
+// Log returns all that the gateway has logged, in slog's text format.
+func (s *Server) Log() string {
+	s.log.mu.Lock()
+	defer s.log.mu.Unlock()
+	return s.log.text.String()
+}
+
+type lockedBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+// Await returns once the condition holds. What it waits for reads like "the session to close".
+func Await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(Patience)
+	for pause := time.Millisecond; !holds(); pause = min(2*pause, 40*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+		time.Sleep(pause)
+	}
+}
