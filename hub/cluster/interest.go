@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/redis/rueidis"
+
+	"github.com/sluice/sluice/hub"
+)
+
+// interests are the names, as Redis calls them, that the node wants to be subscribed to.
+type interests struct {
+	mu      sync.Mutex
+	holders map[hub.Name]int
+	link    *link                 // the newest, which gets the requests
+	asked   map[hub.Name]*outcome // of that link
+	refused []hub.Name            // by Redis, and perhaps still held
+}
+
+// A request changes a subscription. One with no name only marks a place in the line.
+type request struct {
+	name      hub.Name
+	subscribe bool
+	outcome   *outcome // may be nil
+}
+
+func (e *engine) Subscribe(name hub.Name) error { return e.listen(name, e.inRedis(name)) }
+func (e *engine) Unsubscribe(name hub.Name)     { e.interests.release(e.inRedis(name)) }
+
+func (e *engine) Watch(channel string) error {
+	return e.listen(hub.Name{Text: channel}, e.ownChannel(presenceOf+channel))
+}
+
+func (e *engine) Unwatch(channel string) { e.interests.release(e.ownChannel(presenceOf + channel)) }
+
+func (e *engine) listen(name, inRedis hub.Name) error {
+	l, _, err := e.connectedFor(name)
+	if err != nil {
+		return err
+	}
+	if err = l.await(e.interests.hold(inRedis)); err != nil {
+		e.interests.release(inRedis)
+	}
+	return err
+}
+
+// hold returns the outcome of the one SUBSCRIBE that all holders of the name share.
+func (in *interests) hold(name hub.Name) *outcome {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.holders[name]++; in.asked[name] == nil {
+		in.ask(name)
+	}
+	return in.asked[name]
+}
+
+func (in *interests) ask(name hub.Name) {
+	in.asked[name] = newOutcome()
+	in.link.requests.put(request{name, true, in.asked[name]}, 0)
+}
+
+func (in *interests) release(name hub.Name) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.holders[name]--; in.holders[name] == 0 {
+		delete(in.holders, name)
+		delete(in.asked, name)
+		in.link.requests.put(request{name: name}, 0)
+	}
+}
+
+// moveTo subscribes to everything again, and returns what to wait for.
+func (in *interests) moveTo(l *link) *outcome {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.link, in.asked, in.refused = l, make(map[hub.Name]*outcome, len(in.holders)), nil
+	for name := range in.holders {
+		in.ask(name)
+	}
+	all := newOutcome()
+	l.requests.put(request{outcome: all}, 0)
+	return all
+}
+
+// sendRequests gives each name a command of its own, since one that the ACL refuses fails the whole command.
+func (l *link) sendRequests(requests []request) {
+	for some := range slices.Chunk(requests, pipelineLength) {
+		commands := make([]rueidis.Completed, len(some))
+		for i, r := range some {
+			commands[i] = r.command(l.subscriber.B())
+		}
+		for i, reply := range l.subscriber.DoMulti(context.Background(), commands...) {
+			r, err := some[i], l.explain(reply.Error())
+			if err != nil && r.subscribe {
+				l.interests.noteRefusal(r.name)
+			}
+			// Messages from an earlier subscription to the name may still be in the inbox, with a hole after them.
+			if r.outcome != nil {
+				l.afterInbox(func() { r.outcome.finish(err) })
+			}
+		}
+	}
+}
+
+func (r request) command(b rueidis.Builder) rueidis.Completed {
+	switch {
+	case r.name.Text == "":
+		return b.Ping().Build()
+	case r.subscribe && r.name.Pattern:
+		return b.Psubscribe().Pattern(r.name.Text).Build()
+	case r.subscribe:
+		return b.Subscribe().Channel(r.name.Text).Build()
+	case r.name.Pattern:
+		return b.Punsubscribe().Pattern(r.name.Text).Build()
+	default:
+		return b.Unsubscribe().Channel(r.name.Text).Build()
+	}
+}
+
+func (in *interests) noteRefusal(name hub.Name) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.refused = append(in.refused, name)
+}
+
+// askAgain repeats the refused requests that someone still depends on, as when an ACL has narrowed under live sessions.
+func (in *interests) askAgain() map[hub.Name]*outcome {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	again := map[hub.Name]*outcome{}
+	for _, name := range in.refused {
+		if in.holders[name] > 0 && again[name] == nil {
+			in.ask(name)
+			again[name] = in.asked[name]
+		}
+	}
+	in.refused = nil
+	return again
+}
+
+// retryRefused reports a gap for each refused subscription that works again.
+func (l *link) retryRefused() error {
+	for name, outcome := range l.interests.askAgain() {
+		if err := l.await(outcome); err != nil {
+			l.complain(fmt.Errorf("subscribing to %q: %w", name.Text, err))
+			continue
+		}
+		if channel, watched := strings.CutPrefix(name.Text, l.own+presenceOf); watched {
+			name.Text = l.prefix + channel
+		}
+		l.afterInbox(func() { l.receiver.Gap(l.inHub(name)) })
+	}
+	return nil
+}

@@ -1,0 +1,212 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/rueidis"
+	"golang.org/x/time/rate"
+
+	"github.com/sluice/sluice/hub"
+)
+
+// One round trip carries this much at most, so that no caller keeps the others waiting for long.
+const (
+	pipelineLength = 512
+	pipelineBytes  = 1 << 20
+)
+
+// A link is a node's time on one pair of connections to one server.
+// Its calls have no deadlines: they all end when it does, and it ends when Redis goes silent.
+type link struct {
+	*engine
+	id    string // what Redis knows the node by
+	alive context.Context
+	end   context.CancelCauseFunc
+	tasks sync.WaitGroup
+
+	// Fixed once it is connected.
+	address, peer string // as dialed, and as resolved
+	server        string // see identify
+	commands      rueidis.Client
+	subscriber    rueidis.DedicatedClient
+
+	inbox     inbox
+	requests  *mailbox[request]
+	changes   *mailbox[change]
+	keeper    keeper
+	published atomic.Bool
+
+	upkeepMu  sync.Mutex
+	upkeepNow chan struct{}
+	rules     atomic.Pointer[rules] // those that Redis has been told of
+
+	complaints rate.Sometimes
+}
+
+func newLink(e *engine) *link {
+	l := &link{engine: e, id: rand.Text(), requests: newMailbox[request](0), changes: newMailbox[change](0), upkeepNow: make(chan struct{}, 1)}
+	l.alive, l.end = context.WithCancelCause(context.Background())
+	l.complaints.Interval = time.Minute
+	l.inbox.mailbox, l.keeper.mailbox = newMailbox[arrival](inboxBytes), newMailbox[chore](keeperBytes)
+	serve(l, l.inbox.mailbox, l.handOver)
+	serve(l, l.requests, l.sendRequests)
+	serve(l, l.changes, l.sendChanges)
+	serve(l, l.keeper.mailbox, l.doChores)
+	return l
+}
+
+func serve[T any](l *link, m *mailbox[T], handle func([]T)) {
+	l.tasks.Go(func() { m.drain(handle) })
+	context.AfterFunc(l.alive, m.close)
+}
+
+// restore brings Redis up to date with the node and the node with Redis, and then puts the link to work.
+func (l *link) restore(former *link) (err error) {
+	if l.server, err = l.identify(); err != nil {
+		return err
+	}
+	if err := l.loadScripts(); err != nil {
+		return err
+	}
+	resubscribed := l.interests.moveTo(l)
+	subscribe := l.subscriber.B().Subscribe().Channel(l.own+everyNode, l.own+oneNode+l.id).Build()
+	if err := l.subscriber.Do(context.Background(), subscribe).Error(); err != nil {
+		return fmt.Errorf("SUBSCRIBE to Sluice's own channels, %s*: %w", l.own, err)
+	}
+	if err := l.upkeep(joining); err != nil {
+		return err
+	}
+	l.tasks.Go(l.keepUp)
+	if err := l.exchangeRevocations(); err != nil {
+		return err
+	}
+	if err := l.await(l.members.moveTo(l)); err != nil {
+		return err
+	}
+	if former != nil {
+		if err := l.succeed(former); err != nil {
+			return err
+		}
+	}
+	if err := l.await(resubscribed); err != nil {
+		return err
+	}
+	l.every(heartbeatEvery, l.retryRefused)
+	return l.settleThen(func() {
+		l.inbox.open = true
+		l.link.Store(l)
+		l.receiver.Gap(hub.Name{})
+	})
+}
+
+// succeed clears up after the link before this one.
+func (l *link) succeed(former *link) error {
+	if err := l.run(dismissScript, former.id).Error(); err != nil {
+		return err
+	}
+	l.wantUpkeep()
+	// Around a failover two servers take messages. Nodes that moved first have missed what this one sent to the old.
+	if former.published.Load() && (former.peer != l.peer || errors.Is(context.Cause(former.alive), errDemoted)) {
+		return l.tell(everyNode, saysGap, l.id)
+	}
+	return nil
+}
+
+// fail ends the link, unless it has ended, and returns the error for clients.
+func (l *link) fail(cause error) error {
+	l.end(cause)
+	return errDown
+}
+
+// close returns once nothing more will be handed over from this link.
+func (l *link) close() {
+	l.end(errDown)
+	l.tasks.Wait()
+	l.upkeepMu.Lock()
+	defer l.upkeepMu.Unlock()
+	l.releasePatterns(l.keeper.serving)
+	l.keeper.serving = nil
+	if l.commands != nil {
+		l.commands.Close()
+	}
+}
+
+// every repeats a check for as long as the link lives, which is until one fails.
+func (l *link) every(pause time.Duration, check func() error) {
+	l.tasks.Go(func() {
+		for sleep(l.alive, pause) {
+			if err := check(); err != nil {
+				l.end(err)
+			}
+		}
+	})
+}
+
+func (l *link) await(o *outcome) error {
+	select {
+	case <-o.done:
+		return o.err
+	case <-l.alive.Done():
+		return errDown
+	}
+}
+
+func (l *link) command(name string, args ...string) rueidis.Completed {
+	return l.commands.B().Arbitrary(name).Args(args...).Build()
+}
+
+func (l *link) do(name string, args ...string) rueidis.RedisResult {
+	return l.commands.Do(context.Background(), l.command(name, args...))
+}
+
+// A redisRefusal is an error reply as clients get it. Redis's own words, which name its users and keys, are only wrapped.
+type redisRefusal struct {
+	text        string
+	kind, reply error
+}
+
+func (r *redisRefusal) Error() string   { return r.kind.Error() + ": " + r.text }
+func (r *redisRefusal) Unwrap() []error { return []error{r.kind, r.reply} }
+
+// explain turns any error from Redis into one of the hub's.
+func (l *link) explain(err error) error {
+	if err == nil || errors.Is(err, hub.ErrUnavailable) || errors.Is(err, hub.ErrForbidden) {
+		return err
+	}
+	reply, answered := errors.AsType[*rueidis.RedisError](err)
+	if !answered {
+		return l.fail(err)
+	}
+	switch code, _, _ := strings.Cut(reply.Error(), " "); code {
+	case "NOPERM":
+		return &redisRefusal{"Redis's ACL does not allow it", hub.ErrForbidden, reply}
+	case "READONLY":
+		return l.fail(errDemoted)
+	case "LAPSED":
+		return l.fail(errLapsed)
+	case "OOM":
+		return &redisRefusal{"Redis is out of memory", hub.ErrUnavailable, reply}
+	default:
+		l.complain(reply)
+		return &redisRefusal{"Redis answered with an error", hub.ErrUnavailable, reply}
+	}
+}
+
+// complain logs an error that leaves the link up, and so may come again and again.
+func (l *link) complain(err error) {
+	l.complaints.Do(func() { l.log.Warn("Redis refused a command", "cause", err) })
+}
+
+// overlook deals with the error of work that nobody waits for.
+func (l *link) overlook(err error) {
+	if err != nil && !errors.Is(l.explain(err), errDown) {
+		l.complain(err)
+	}
+}

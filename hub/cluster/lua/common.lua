@@ -1,0 +1,31 @@
+-- Begins every script. A script reads its arguments in order, each part taking its own.
+local taken = 0
+local function take()
+  taken = taken + 1
+  return ARGV[taken]
+end
+local function takeNumber() return tonumber(take()) end
+local function more() return taken < #ARGV end
+
+local own = take() -- begins each of Sluice's keys and channels
+local node = take() -- the caller's link
+
+local time = redis.call('TIME')
+local now = time[1] * 1000000 + time[2] -- all times are microseconds, save those that go to PEXPIRE
+
+-- Lua would print a large number with an exponent.
+local function digits(n) return string.format('%.0f', n) end
+
+-- A full Redis refuses a script's first write if that could take memory, and none after it.
+-- This one cannot, so the scripts that keep a node connected and free memory go on working.
+local function writeEvenIfFull() redis.call('UNLINK', own .. 'nothing') end
+
+local nodes = own .. 'nodes' -- sorted set: link, by the end of its lease
+local function alive(link) return (tonumber(redis.call('ZSCORE', nodes, link)) or 0) > now end
+
+-- The keeper is the node that stores plain values. Its lease is void once its connection has gone.
+local function keeper()
+  local link = redis.call('GET', own .. 'keeper')
+  return link and redis.call('PUBSUB', 'NUMSUB', own .. 'node:' .. link)[2] > 0 and link
+end
+

@@ -1,0 +1,146 @@
+-- The kept messages: a stream for each channel, and an index of them.
+--
+-- One counter, seq, numbers the messages of all channels. It is Redis's clock, but never falls.
+-- Each entry's prev is the seq of the message before it or, where the index did not know
+-- the channel, the horizon: the latest that any forgotten message of it can have been.
+local server, life, maxChannels, maxMemory = take(), takeNumber(), takeNumber(), takeNumber()
+
+local meta = own .. 'kept'
+local names = meta .. ':names' -- sorted set: channel, by name
+local ages = meta .. ':ages' -- sorted set: channel, by its last seq
+local deadlines = meta .. ':deadlines' -- sorted set: channel, by its expiry
+local sizes = meta .. ':sizes' -- hash: channel to bytes
+local function stream(channel) return own .. 'stream:' .. channel end
+
+local saved = redis.call('HMGET', meta, 'epoch', 'server', 'seq', 'floor', 'expired', 'dropped', 'memory')
+local epoch, epochServer = saved[1], saved[2]
+local seq = math.max(tonumber(saved[3]) or 0, now)
+local floor = tonumber(saved[4]) or 0 -- no earlier cursor is good
+local expired = tonumber(saved[5]) or 0 -- the last seq of any channel that has expired
+local dropped = tonumber(saved[6]) or 0 -- and of any that had to make room
+local memory = tonumber(saved[7]) or 0
+local renew = false -- some of the store's own keys may be new
+
+local function save()
+  redis.call('HSET', meta, 'epoch', epoch, 'server', epochServer, 'seq', digits(seq), 'floor', digits(floor),
+    'expired', digits(expired), 'dropped', digits(dropped), 'memory', digits(memory))
+  if renew then
+    for _, key in ipairs { meta, names, ages, deadlines, sizes } do
+      if redis.call('PTTL', key) < life then redis.call('PEXPIRE', key, digits(life)) end
+    end
+  end
+end
+
+local function tick()
+  seq = seq + 1
+  return seq
+end
+
+-- A new epoch ends all cursors.
+local function newEpoch()
+  floor, epochServer, renew = tick(), server, true
+  epoch = digits(tonumber(redis.sha1hex(server .. node .. digits(floor)):sub(1, 13), 16) + 1)
+  save()
+end
+
+-- Without all of the index, as after a flush or an eviction, nothing is known of what was lost.
+if not epoch or redis.call('EXISTS', names, ages, deadlines, sizes) ~= (memory > 0 and 4 or 0) then
+  redis.call('UNLINK', names, ages, deadlines, sizes)
+  memory = 0
+  newEpoch()
+end
+
+-- A stream ID is the seq as milliseconds and a remainder, so it reads like one of Redis's own.
+local function streamID(n)
+  local text = string.format('%04.0f', math.max(n, 0))
+  return text:sub(1, -4) .. '-' .. tonumber(text:sub(-3))
+end
+
+-- describe returns an entry's seq, prev, data, from, via and skip. The seq is empty unless Sluice wrote it.
+local function describe(entry)
+  local fields = entry and entry[2]
+  if not fields or #fields ~= 10 or fields[9] ~= 'prev' then return '', '', '', '', '', '' end
+  local whole, part = entry[1]:match('(%d+)-(%d+)')
+  return whole .. ('00' .. part):sub(-3), fields[10], fields[2], fields[4], fields[6], fields[8]
+end
+
+local function newest(channel) return describe(redis.call('XREVRANGE', stream(channel), '+', '-', 'COUNT', '1')[1]) end
+
+-- answer begins the reply of a script that reads.
+local function answer() return { epoch, digits(seq) } end
+
+-- addEntry returns the size of the payload that it has added to a reply.
+local function addEntry(reply, entrySeq, prev, data, from, via, skip)
+  local n = #reply
+  reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4], reply[n + 5], reply[n + 6] = entrySeq, prev, data, from, via, skip
+  return #data
+end
+
+local function lastSeq(channel) return tonumber(redis.call('ZSCORE', ages, channel)) end
+
+-- What has expired is at least ttl old, whatever channels with a shorter one have done to the mark.
+local function horizon(ttl) return math.max(dropped, math.min(expired, seq - ttl)) end
+
+local function sizeOf(channel) return tonumber(redis.call('HGET', sizes, channel)) or 0 end
+
+-- forget removes a channel, and returns its last seq.
+local function forget(channel)
+  local last = lastSeq(channel) or seq
+  memory = memory - sizeOf(channel)
+  redis.call('UNLINK', stream(channel))
+  redis.call('HDEL', sizes, channel)
+  for _, index in ipairs { names, ages, deadlines } do redis.call('ZREM', index, channel) end
+  return last
+end
+
+-- makeRoom takes from the channels that were written longest ago, and returns true if its steps ran out.
+local function makeRoom(steps)
+  for _ = 1, steps do
+    local tooMany = maxChannels > 0 and redis.call('ZCARD', ages) > maxChannels
+    local channel = (tooMany or maxMemory > 0 and memory > maxMemory) and redis.call('ZRANGE', ages, '0', '0')[1]
+    if not channel then return false end
+    local length = redis.call('XLEN', stream(channel))
+    if tooMany or length < 2 then
+      dropped = math.max(dropped, forget(channel))
+    else
+      local share = redis.call('XTRIM', stream(channel), 'MAXLEN', digits(math.floor(length / 2))) / length
+      local freed = math.floor(sizeOf(channel) * share)
+      redis.call('HINCRBY', sizes, channel, digits(0 - freed))
+      memory = memory - freed
+    end
+  end
+  return true
+end
+
+-- append stores messages, which have their seq. prev is given only to pass over a plain value.
+local function append(channel, keep, ttl, messages, prev)
+  local key, last, top = stream(channel), lastSeq(channel), messages[#messages].seq
+  prev = prev or last or horizon(ttl)
+  -- The index comes first, so that a failure further on shows as a hole.
+  redis.call('ZADD', ages, digits(top), channel)
+  redis.call('ZADD', deadlines, digits(top + ttl), channel)
+  if not last then redis.call('ZADD', names, '0', channel) end
+  renew = renew or memory == 0
+
+  local before, added = redis.call('XLEN', key), 0
+  for _, m in ipairs(messages) do
+    local add = { 'XADD', key, 'MAXLEN', keep, streamID(m.seq), 'data', m.data, 'from', m.from, 'via', m.via, 'skip', m.skip, 'prev', digits(prev) }
+    -- A stream from before the clock was set back refuses the ID.
+    if type(redis.pcall(unpack(add))) == 'table' then
+      redis.call('UNLINK', key)
+      redis.call(unpack(add))
+    end
+    prev, added = m.seq, added + #m.data + #channel + 160
+  end
+  redis.call('XTRIM', key, 'MINID', streamID(now - ttl))
+  redis.call('PEXPIRE', key, digits(math.ceil(ttl / 1000)))
+
+  -- Trimmed messages are taken to have been of average size, which spares reading them.
+  local length, oldSize = redis.call('XLEN', key), sizeOf(channel)
+  local new = math.min(length, #messages)
+  local size = math.max(1, math.ceil(added * new / #messages + oldSize * (length - new) / math.max(before, 1)))
+  redis.call('HSET', sizes, channel, digits(size))
+  memory = memory + size - oldSize
+  makeRoom(64)
+end
+
