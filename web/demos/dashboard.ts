@@ -8,8 +8,8 @@ const find = (selector: string, root: ParentNode = document) => root.querySelect
 const formatter = (options: Intl.NumberFormatOptions) => new Intl.NumberFormat("en", options).format
 const plain = formatter({ maximumFractionDigits: 2 })
 const percent = formatter({ style: "unit", unit: "percent", maximumFractionDigits: 0 })
-const kilobytes = formatter({ style: "unit", unit: "kilobyte-per-second", maximumSignificantDigits: 3 })
-const rate = (bytes: number) => kilobytes(bytes / 1000)
+const rate = (bytes: number) =>
+  bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB/s` : `${(bytes / 1e6).toFixed(1)} MB/s`
 
 /** Adds a card, and gives the function that plots a new value on it. The scale reaches at least `least`. */
 function addChart(channel: string, title: string, format: (value: number) => string, least: number) {

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks"
 import uPlot from "uplot"
-import { HISTORY_SECONDS, type Measure, type Sample } from "../data/history.ts"
+import type { Measure, Sample } from "../data/history.ts"
 import { formatBytes, formatClock, formatCompact, formatCount, formatDuration } from "../format.ts"
 
 const HEIGHT = 112
@@ -88,17 +88,15 @@ function plotOptions(
     axes: [
       {
         ...axis,
-        size: 22,
+        size: 24,
+        gap: 8,
         grid: { show: false },
-        splits: (_, __, start, now) => {
-          const step = now - start < HISTORY_SECONDS / 2 ? 60 : 120
-          return [now - 2 * step, now - step, now].filter((time) => time >= start)
-        },
+        splits: (_, __, start, now) => [now - 60 * Math.floor((now - start) / 60), now],
         values: (_, times) => times.map((time) => Math.round((times.at(-1) ?? time) - time)).map(ago),
       },
       {
         ...axis,
-        size: inBytes ? 50 : 38,
+        size: inBytes ? 54 : 40,
         grid: { stroke: color("--line"), width: 1 },
         splits: (_, __, ___, top) => [0, top / 2, top],
         values: (_, values) => values.map(inBytes ? formatBytes : formatCompact),

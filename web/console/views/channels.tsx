@@ -14,12 +14,12 @@ import { Publish } from "./publish.tsx"
 export function Channels({ shown }: { shown: boolean }) {
   const [target, setTarget] = useState<Target>()
   return (
-    <div class="columns wide-last" hidden={!shown}>
-      {shown && <ChannelList onFollow={(pattern) => setTarget({ pattern })} />}
+    <div class="columns" hidden={!shown}>
       <div class="stack">
         <Follow target={target} onTarget={setTarget} />
         <Publish />
       </div>
+      {shown && <ChannelList onFollow={(pattern) => setTarget({ pattern })} />}
     </div>
   )
 }

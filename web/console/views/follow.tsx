@@ -11,7 +11,7 @@ const STATES: Record<Status | "failed", { words: string; level: string }> = {
   connecting: { words: "Connecting", level: "warn" },
   connected: { words: "Following", level: "good" },
   reconnecting: { words: "Reconnecting", level: "warn" },
-  closed: { words: "Closed by an operator", level: "bad" },
+  closed: { words: "Closed", level: "bad" },
   failed: { words: "Not following", level: "bad" },
 }
 

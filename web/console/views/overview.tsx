@@ -7,7 +7,7 @@ import { FurthestBehind } from "./sessions.tsx"
 
 export function Overview({ stats, samples }: { stats: Stats; samples: Sample[] }) {
   const { maxmemory } = stats.limits
-  const subscriptions = plural(stats.subscriptions, "subscription")
+  const subscriptions = `with ${plural(stats.subscriptions, "subscription")}`
   const memory = maxmemory ? `memory limit ${formatBytes(maxmemory)}` : "no memory limit"
   return (
     <>
@@ -17,7 +17,7 @@ export function Overview({ stats, samples }: { stats: Stats; samples: Sample[] }
         <Chart title="Messages out" note="a second" measure="messagesOut" samples={samples} />
         <Chart title="Queued" note={memory} measure="queuedBytes" samples={samples} />
       </div>
-      <div class="columns wide-first">
+      <div class="columns">
         <FurthestBehind stats={stats} />
         <Drops drops={stats.drops} />
       </div>

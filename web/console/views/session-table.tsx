@@ -43,7 +43,7 @@ export function SessionTable({ sessions, limits, detailed }: SessionTableProps) 
               {detailed && <td class="extra id mono">{session.id}</td>}
               <td class="extra number">{formatCount(session.subscriptions)}</td>
               <td class="extra number">{formatAge(session.connectedAt)}</td>
-              <td>
+              <td class="queued">
                 <Backlog session={session} limits={limits} scale={scale} />
               </td>
               <td class="act">

@@ -52,7 +52,7 @@ export function Shell({ onSignOut }: { onSignOut: (() => void) | undefined }) {
         <div class="about">
           {stats && (
             <span class="build">
-              {stats.version} · up {formatDuration(stats.uptimeSeconds)}
+              Version {stats.version} · up {formatDuration(stats.uptimeSeconds)}
             </span>
           )}
           {stats?.dev && <span class="badge warn">Dev mode</span>}

@@ -25,7 +25,7 @@ export function SignIn({ refusal, onToken }: { refusal: string; onToken: (token:
         <button type="submit" class="primary" aria-disabled={busy}>
           Sign in
         </button>
-        <p class="note">The token stays in this tab, and goes only to this gateway.</p>
+        <p class="note">The token is forgotten when this tab closes.</p>
       </form>
     </main>
   )

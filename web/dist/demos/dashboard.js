@@ -6,8 +6,7 @@ var find = (selector, root = document) => root.querySelector(selector);
 var formatter = (options) => new Intl.NumberFormat("en", options).format;
 var plain = formatter({ maximumFractionDigits: 2 });
 var percent = formatter({ style: "unit", unit: "percent", maximumFractionDigits: 0 });
-var kilobytes = formatter({ style: "unit", unit: "kilobyte-per-second", maximumSignificantDigits: 3 });
-var rate = (bytes) => kilobytes(bytes / 1e3);
+var rate = (bytes) => bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB/s` : `${(bytes / 1e6).toFixed(1)} MB/s`;
 function addChart(channel, title, format, least) {
   const card = find("section", find("#card").content).cloneNode(true);
   find("h2", card).textContent = card.ariaLabel = title;
