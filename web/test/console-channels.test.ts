@@ -1,0 +1,113 @@
+import { afterAll, expect, test } from "vitest"
+import {
+  button,
+  follow,
+  gatewayFor,
+  MARKUP,
+  openConsole,
+  openSession,
+  region,
+  subscribed,
+  textOf,
+  textsOf,
+} from "./console-kit.ts"
+import { launchChromium } from "./harness.ts"
+
+const browser = await launchChromium()
+afterAll(() => browser.close())
+
+const payloads = (page) => page.locator(".payload")
+const sessionCount = (gateway) => expect.poll(async () => (await gateway.api("GET", "/api/stats")).sessions)
+
+async function publish(page, channel, data) {
+  await page.getByLabel("Channel", { exact: true }).fill(channel)
+  await page.getByLabel("Data, as JSON").fill(data)
+  await button(page, "Publish").click()
+}
+
+test("lists, filters and follows names, and shows names and payloads as text", async () => {
+  const gateway = await gatewayFor()
+  const page = await openConsole(browser, gateway, "channels")
+  const list = region(page, "Channels")
+  await list.getByText("No channels").waitFor()
+  await openSession(gateway, "alice", { channels: [MARKUP, "room[1]*"], patterns: ["metrics.*"] })
+  await openSession(gateway, "bob", { channels: [MARKUP] })
+  await textsOf(list.getByRole("listitem")).toEqual([`${MARKUP}2`, "metrics.*pattern1", "room[1]*1"])
+
+  await list.getByTitle(MARKUP).click()
+  await subscribed(gateway, MARKUP)
+  await gateway.publish(MARKUP, "<img src=x>")
+  await textsOf(payloads(page)).toEqual(['"<img src=x>"'])
+  expect(await page.locator(".feed .channel").textContent()).toBe(MARKUP)
+  expect(await page.locator("main img").count()).toBe(0)
+
+  // A channel's glob characters stand for themselves.
+  await list.getByTitle("room[1]*").click()
+  await subscribed(gateway, "room\\[1]\\*")
+  await gateway.publish("room1", "other")
+  await gateway.publish("room[1]*", "mine")
+  await textsOf(payloads(page)).toEqual(['"mine"'])
+
+  await page.getByLabel("Filter by glob").fill("<img*")
+  await page.keyboard.press("Enter")
+  await textsOf(list.getByRole("listitem")).toEqual([`${MARKUP}2`])
+  await page.getByLabel("Filter by glob").fill("&limit=1")
+  await page.keyboard.press("Enter")
+  await list.getByText("Nothing matches").waitFor()
+})
+
+test("publishes JSON with its numbers intact, and says why it cannot", async () => {
+  const gateway = await gatewayFor()
+  const page = await openConsole(browser, gateway, "channels")
+  let received = ""
+  const session = await openSession(gateway, "alice", { channels: ["room.1"] })
+  session.on("data", (bytes) => (received += bytes)).resume()
+
+  await publish(page, "room.1", "hello")
+  await textOf(page.getByRole("alert")).toContain("not JSON")
+  await publish(page, "x".repeat(513), "1")
+  await textOf(page.getByRole("alert")).toContain("512")
+
+  await publish(page, "room.1", '{"id": 12345678901234567891}')
+  await page.getByText("Published to 1 receiver").waitFor()
+  await expect.poll(() => received).toContain('"data":{"id":12345678901234567891}')
+  expect(received).toContain('"from":"operator"')
+  await sessionCount(gateway).toBe(1)
+})
+
+test("keeps the newest messages of a flood, pauses, marks a gap, and lets go when stopped", async () => {
+  const gateway = await gatewayFor()
+  const page = await openConsole(browser, gateway, "channels")
+  const pane = region(page, "Follow")
+  await page.getByLabel("Pattern", { exact: true }).fill("x".repeat(513))
+  await page.keyboard.press("Enter")
+  await textOf(pane.getByRole("alert")).toContain("512")
+  await pane.getByText("Not following").waitFor()
+
+  await follow(page, gateway, "flood.*")
+  const flood = Array.from({ length: 1000 }, (_, data) => ({ channel: "flood.1", data }))
+  await gateway.api("POST", "/api/publish", flood)
+  await textsOf(payloads(page)).toEqual(
+    flood
+      .slice(-100)
+      .map(({ data }) => String(data))
+      .reverse(),
+  )
+
+  await button(pane, "Pause").click()
+  await gateway.publish("flood.1", "y".repeat(5000))
+  await pane.getByText("1,001 messages").waitFor()
+  expect(await payloads(page).first().textContent()).toBe("999")
+  await button(pane, "Resume").click()
+  await textOf(payloads(page).first()).toMatch(/^"y{1999} and 3,002 more characters$/)
+
+  await gateway.restart()
+  await pane.getByText("Messages may have been missed").waitFor()
+  const [{ id }] = (await gateway.api("GET", "/api/sessions")).items
+  await gateway.api("DELETE", `/api/sessions/${id}`)
+  await textOf(pane.getByRole("status")).toBe("Closed")
+
+  await follow(page, gateway, "again.*")
+  await button(pane, "Stop").click()
+  await sessionCount(gateway).toBe(0)
+})

@@ -1,0 +1,108 @@
+// What the console's and the demos' tests share: watched pages, and bare sessions that can stall.
+import { once } from "node:events"
+import { request } from "node:http"
+import { expect, onTestFinished } from "vitest"
+import { startGateway } from "./harness.ts"
+
+export const MARKUP = '<img src=x onerror="window.injected=true">'
+
+/** A gateway that stops with the test. */
+export async function gatewayFor(...flags) {
+  const gateway = await startGateway({ flags })
+  onTestFinished(() => gateway.stop())
+  return gateway
+}
+
+/** Opens a page that fails the test if it throws, breaks its Content-Security-Policy or calls another host. */
+export async function openPage(browser, url, options = {}) {
+  const context = await browser.newContext(options)
+  const page = await context.newPage()
+  const faults = []
+  page.setDefaultTimeout(20_000)
+  page.on("pageerror", (error) => faults.push(error.message))
+  page.on("console", (line) => /Content.Security.Policy/.test(line.text()) && faults.push(line.text()))
+  page.on("request", (sent) => new URL(sent.url()).origin === new URL(url).origin || faults.push(sent.url()))
+  onTestFinished(async () => {
+    await context.close()
+    expect(faults).toEqual([])
+  })
+  await page.goto(url)
+  return page
+}
+
+export const region = (page, name) => page.getByRole("region", { name, exact: typeof name === "string" })
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true })
+export const textOf = (locator) => expect.poll(() => locator.textContent())
+export const textsOf = (locator) => expect.poll(() => locator.allTextContents())
+
+export async function signIn(page, token) {
+  await page.getByLabel("Admin token").fill(token)
+  await page.keyboard.press("Enter")
+}
+
+export async function openConsole(browser, gateway, view = "overview", options = {}) {
+  const page = await openPage(browser, `${gateway.url}/console#${view}`, options)
+  await signIn(page, gateway.token({ sub: "operator", admin: true }))
+  await button(page, "Sign out").waitFor()
+  return page
+}
+
+/** Follows a pattern in the Channels view, and waits until the gateway has the subscription. */
+export async function follow(page, gateway, pattern) {
+  await page.getByLabel("Pattern", { exact: true }).fill(pattern)
+  await page.keyboard.press("Enter")
+  await subscribed(gateway, pattern)
+}
+
+export function subscribed(gateway, pattern) {
+  const patterns = async () =>
+    (await gateway.api("GET", "/api/channels?limit=1000")).items.map((item) => item.pattern)
+  return expect.poll(patterns).toContain(pattern)
+}
+
+/** A masked text frame. A mask of zeros leaves the payload as it is. */
+function frame(value) {
+  const payload = Buffer.from(JSON.stringify(value))
+  const size = payload.length
+  const length = size < 126 ? [0x80 | size] : [0x80 | 126, size >> 8, size & 0xff]
+  return Buffer.concat([Buffer.from([0x81, ...length, 0, 0, 0, 0]), payload])
+}
+
+/** Opens a WebSocket as a bare socket, with its subscriptions in place. It reads nothing until `resume()`. */
+export async function openSession(gateway, sub, { channels = [], patterns = [] } = {}) {
+  const handshake = request(`${gateway.url}/ws`, {
+    headers: {
+      connection: "Upgrade",
+      upgrade: "websocket",
+      "sec-websocket-version": "13",
+      "sec-websocket-key": Buffer.alloc(16).toString("base64"),
+      authorization: `Bearer ${gateway.token({ sub, subscribe: ["*"] })}`,
+    },
+  })
+  handshake.on("response", ({ statusCode }) => handshake.destroy(new Error(`refused with ${statusCode}`)))
+  const [, socket] = await once(handshake.end(), "upgrade")
+  socket.on("error", () => socket.destroy())
+  socket.write(
+    frame([
+      ...channels.map((channel) => ({ type: "subscribe", channel })),
+      ...patterns.map((pattern) => ({ type: "psubscribe", pattern })),
+      { type: "ping", id: 1 },
+    ]),
+  )
+  await new Promise((resolve) => {
+    socket.on("data", function untilAnswered(bytes) {
+      if (bytes.includes('"id":1')) resolve(socket.off("data", untilAnswered).pause())
+    })
+  })
+  return socket
+}
+
+/** Publishes on a stalled user's channel until this many bytes wait for them, or they have been dropped. */
+export async function fillBacklog(gateway, user, channel, bytes) {
+  for (;;) {
+    const { items } = await gateway.api("GET", "/api/sessions?limit=1000")
+    const session = items.find((item) => item.user === user)
+    if (!session || session.queuedBytes >= bytes) return
+    await gateway.publish(channel, "x".repeat(200_000))
+  }
+}
