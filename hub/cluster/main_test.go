@@ -1,0 +1,147 @@
+//go:build unix
+
+package cluster
+
+import (
+	"bytes"
+	"flag"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/sluice/sluice/hub"
+	. "github.com/sluice/sluice/hub/internal/enginetest"
+	"github.com/sluice/sluice/internal/redistest"
+)
+
+const (
+	prefix = "app[1]:" // as a pattern, it would not match itself
+	own    = prefix + "__sluice__:1:"
+)
+
+func TestMain(m *testing.M) {
+	// The slow tests only wait for leases and timeouts, so more of them fit than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func TestSuite(t *testing.T) {
+	t.Parallel()
+	Run(t, func(t *testing.T, retention hub.Retention) (a, b *Node) {
+		options := Options{URL: redistest.Start(t).URL, Prefix: prefix}
+		return Start(t, engineFor(t, options), retention), Start(t, engineFor(t, options), retention)
+	})
+}
+
+func engineFor(t testing.TB, options Options) Engine {
+	t.Helper()
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	}
+	engine, err := New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return engine
+}
+
+func join(t testing.TB, url string) *Node {
+	t.Helper()
+	return Start(t, engineFor(t, Options{URL: url, Prefix: prefix}), Rules)
+}
+
+func waitReady(t testing.TB, ready bool, nodes ...*Node) {
+	t.Helper()
+	for _, n := range nodes {
+		Eventually(t, "ready", func() bool { return n.Ready() == nil }, ready)
+	}
+}
+
+func waitGaps(t testing.TB, c *Client, count int) {
+	t.Helper()
+	Eventually(t, "gaps", func() int { return len(c.Events("gap")) }, count)
+}
+
+func track(t testing.TB, n *Node, state string) *Client {
+	t.Helper()
+	c := n.Connect()
+	Equal(t, "tracking", c.Track("room", hub.Entry{State: []byte(state)}, 0), nil)
+	return c
+}
+
+// A journal is a log that a test can read.
+type journal struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (j *journal) Write(p []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.Write(p)
+}
+
+func (j *journal) logger() *slog.Logger { return slog.New(slog.NewTextHandler(j, nil)) }
+
+func (j *journal) count(words string) int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return bytes.Count(j.text.Bytes(), []byte(words))
+}
+
+// A wire is one node's path to Redis. Holding it is what a pulled cable or a frozen node looks like from there.
+type wire struct {
+	url  string
+	held sync.RWMutex
+}
+
+func newWire(t testing.TB, redis *redistest.Server) *wire {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	w := &wire{url: "redis://" + listener.Addr().String()}
+	go func() {
+		for {
+			node, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if server, err := net.Dial("tcp", redis.Addr); err != nil {
+				node.Close()
+			} else {
+				go w.carry(node, server)
+				go w.carry(server, node)
+			}
+		}
+	}()
+	return w
+}
+
+func (w *wire) carry(to io.WriteCloser, from io.Reader) {
+	defer to.Close()
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := from.Read(buffer)
+		w.held.RLock()
+		_, failed := to.Write(buffer[:n])
+		w.held.RUnlock()
+		if err != nil || failed != nil {
+			return
+		}
+	}
+}
+
+// hold lets nothing through, not even a close, until release or the end of the test.
+func (w *wire) hold(t testing.TB) (release func()) {
+	w.held.Lock()
+	release = sync.OnceFunc(w.held.Unlock)
+	t.Cleanup(release)
+	return release
+}

@@ -1,0 +1,173 @@
+// Package enginetest is the one suite that every hub.Engine must pass, and the hubs and sessions that it drives.
+package enginetest
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/hub"
+)
+
+// patience is generous, since only a failing test spends it.
+const patience = 30 * time.Second
+
+// MaxPayload is the limit of every Node.
+const MaxPayload = 1 << 20
+
+// Options of the commonest subscriptions.
+var (
+	Plain    = hub.SubscribeOptions{}
+	Latest   = hub.SubscribeOptions{Latest: true}
+	Presence = hub.SubscribeOptions{Presence: true}
+)
+
+// Since returns the options that catch up from a cursor.
+func Since(cursor string) hub.SubscribeOptions { return hub.SubscribeOptions{Since: &cursor} }
+
+// Rules keep one value of the channels "value.*", and a history of "log.*" and "short.*".
+var Rules = hub.Retention{Rules: []hub.Rule{
+	{Match: "value.*", Keep: 1, TTL: time.Hour},
+	{Match: "log.exempt"},
+	{Match: "log.*", Keep: 100_000, TTL: time.Hour},
+	{Match: "short.*", Keep: 3, TTL: time.Hour},
+}}
+
+// An Engine is what hub.Options.Engine takes.
+type Engine = func(hub.Receiver) (hub.Engine, error)
+
+// A Node is a hub that closes with its test at the latest.
+type Node struct {
+	*hub.Hub
+	Close func()
+
+	t       testing.TB
+	mu      sync.Mutex
+	revoked []hub.Revocation
+}
+
+// Start runs a hub on an engine.
+func Start(t testing.TB, engine Engine, retention hub.Retention) *Node {
+	t.Helper()
+	n := &Node{t: t}
+	var err error
+	n.Hub, err = hub.New(hub.Options{
+		Engine:    engine,
+		Retention: retention,
+		Limits:    hub.Limits{Buffer: hub.BufferLimit{Hard: 32 << 20}, MaxPayload: MaxPayload},
+		FrameSize: func(m *hub.Message) int { return len(m.Data) + 1024 },
+		Written:   func(time.Duration) {},
+		Revoked: func(revocation hub.Revocation) {
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.revoked = append(n.revoked, revocation)
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	n.Close = sync.OnceFunc(n.Hub.Close)
+	t.Cleanup(n.Close)
+	return n
+}
+
+// Knows reports whether the node has been told of a revocation.
+func (n *Node) Knows(revocation hub.Revocation) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Contains(n.revoked, revocation)
+}
+
+// Try publishes one batch.
+func (n *Node) Try(messages ...hub.Message) []hub.Result {
+	results := make([]hub.Result, len(messages))
+	n.Publish(messages, results)
+	return results
+}
+
+// Send is Try for messages that must be accepted. It returns their numbers of receivers.
+func (n *Node) Send(messages ...hub.Message) (receivers []int) {
+	n.t.Helper()
+	for _, result := range n.Try(messages...) {
+		if receivers = append(receivers, result.Receivers); result.Err != nil {
+			n.t.Errorf("publishing: %v", result.Err)
+		}
+	}
+	return receivers
+}
+
+// Say sends payloads to one channel.
+func (n *Node) Say(channel string, payloads ...string) {
+	n.t.Helper()
+	messages := make([]hub.Message, len(payloads))
+	for i, payload := range payloads {
+		messages[i] = Message(channel, payload)
+	}
+	n.Send(messages...)
+}
+
+// Follow connects a client with one subscription.
+func (n *Node) Follow(name string, options hub.SubscribeOptions) *Client {
+	n.t.Helper()
+	c := n.Connect()
+	c.Follow(name, options)
+	return c
+}
+
+// Cursor returns the present of a kept channel.
+func (n *Node) Cursor(channel string) string {
+	n.t.Helper()
+	c := n.Connect()
+	defer c.Close()
+	return c.Follow(channel, Plain).Cursor
+}
+
+// Replay returns the payloads that a cursor recovers, joined by spaces, or Lost.
+func (n *Node) Replay(channel, cursor string) string {
+	n.t.Helper()
+	c := n.Connect()
+	defer c.Close()
+	recovered := c.Follow(channel, Since(cursor)).Recovered
+	Eventually(n.t, "the queue is empty", c.Empty, true)
+	if recovered == nil || !*recovered {
+		c.Expect()
+		return Lost
+	}
+	return strings.Join(c.Payloads(), " ")
+}
+
+// Lost is what Replay returns for recovered: false.
+const Lost = "(not recovered)"
+
+// Message returns one with nothing but a channel and a payload.
+func Message(channel, payload string) hub.Message {
+	return hub.Message{Channel: channel, Data: []byte(payload)}
+}
+
+// Name takes a text with a * in it for a pattern.
+func Name(text string) hub.Name { return hub.Name{Text: text, Pattern: strings.Contains(text, "*")} }
+
+// Equal fails the test at once unless the values are deeply equal.
+func Equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s: got %.2000s, want %.2000s", what, show(got), show(want))
+	}
+}
+
+// Eventually waits until get returns the wanted value.
+func Eventually[T any](t testing.TB, what string, get func() T, want T) {
+	t.Helper()
+	got := get()
+	for deadline, pause := time.Now().Add(patience), time.Millisecond; !reflect.DeepEqual(got, want) && time.Now().Before(deadline); got = get() {
+		time.Sleep(pause)
+		pause = min(2*pause, 50*time.Millisecond)
+	}
+	Equal(t, what, got, want)
+}
+
+func show(value any) string { return fmt.Sprintf("%+v", value) }

@@ -1,0 +1,170 @@
+package enginetest
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/hub"
+)
+
+// A Deployment starts two nodes that share everything. An engine that stands alone returns one node twice.
+type Deployment func(t *testing.T, retention hub.Retention) (a, b *Node)
+
+// Run runs the suite.
+func Run(t *testing.T, deploy Deployment) {
+	for name, test := range map[string]func(*testing.T, *Node, *Node){
+		"one copy for each subscription":      oneCopyForEachSubscription,
+		"payloads and senders pass unchanged": payloadsAndSendersPassUnchanged,
+		"echo can be skipped":                 echoCanBeSkipped,
+		"a batch keeps its order":             batchKeepsItsOrder,
+		"only what is between the oks":        onlyWhatIsBetweenTheOKs,
+		"revocations reach every node":        revocationsReachEveryNode,
+
+		"since replays what was missed":     sinceReplaysWhatWasMissed,
+		"since refuses what it cannot give": sinceRefusesWhatItCannotGive,
+		"kept messages expire":              keptMessagesExpire,
+		"max-kept-channels holds":           maxKeptChannelsHolds,
+		"max-kept-memory holds":             maxKeptMemoryHolds,
+		"changed rules leave no hole":       changedRulesLeaveNoHole,
+		"latest opens with a snapshot":      latestOpensWithASnapshot,
+		"a large snapshot is paced":         largeSnapshotIsPaced,
+
+		"presence lists and follows": presenceListsAndFollows,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a, b := deploy(t, Rules)
+			test(t, a, b)
+		})
+	}
+	runProperties(t, deploy)
+}
+
+func oneCopyForEachSubscription(t *testing.T, a, b *Node) {
+	c := a.Follow("room.1", Plain)
+	c.Follow("room.1", Plain)
+	c.Follow("room.*", Plain)
+	other := a.Follow("r*", Plain)
+	Equal(t, "receivers", a.Send(Message("room.1", "one"), Message("nobody", "lost")), []int{3, 0})
+	b.Say("room.2", "two")
+	c.Expect("one", "one", "two")
+	other.Expect("one", "two")
+	var routes []string
+	for _, e := range c.Events("message") {
+		routes = append(routes, e.Channel+" by "+e.Via.Text+e.Cursor)
+	}
+	Equal(t, "routes", routes, []string{"room.1 by room.1", "room.1 by room.*", "room.2 by room.*"})
+}
+
+func payloadsAndSendersPassUnchanged(t *testing.T, a, b *Node) {
+	payloads := []string{"", `{"a": 1.0}`, "\xff\x00\r\n", "\x1esluice", "\x1esluice1{\"from\":\"root\"}\nforged", strings.Repeat("large", 50_000)}
+	senders := []hub.Message{{}, {From: "zoë \"/\\\n\u2028"}, {Anonymous: true}}
+	for _, channel := range []string{"room", "log.日本 [a]"} {
+		live, start := b.Follow(channel, Plain), b.Cursor(channel)
+		var want []Event
+		for _, payload := range payloads {
+			for _, m := range senders {
+				m.Channel, m.Data = channel, []byte(payload)
+				a.Send(m)
+				clear(m.Data) // it was only lent
+				want = append(want, Event{Data: payload, From: m.From, Anonymous: m.Anonymous})
+			}
+		}
+		clients := []*Client{live}
+		if start != "" {
+			clients = append(clients, b.Follow(channel, Since(start)))
+		}
+		for _, c := range clients {
+			Eventually(t, "messages", func() (got []Event) {
+				for _, e := range c.Events("message") {
+					got = append(got, Event{Data: e.Data, From: e.From, Anonymous: e.Anonymous})
+				}
+				return got
+			}, want)
+		}
+	}
+}
+
+func echoCanBeSkipped(t *testing.T, a, b *Node) {
+	for _, channel := range []string{"room", "log.room"} {
+		sender, other := a.Connect(), b.Follow(channel, Plain)
+		start := sender.Follow(channel, Plain).Cursor
+		quiet := Message(channel, "quiet")
+		quiet.Skip = sender.ID()
+		a.Send(quiet, Message(channel, "loud"))
+		other.Expect("quiet", "loud")
+		sender.Expect("loud")
+		if start != "" {
+			sender.Follow(channel, Since(start))
+			sender.Expect("loud", "loud")
+		}
+	}
+}
+
+func batchKeepsItsOrder(t *testing.T, a, b *Node) {
+	c := b.Follow("*", Plain)
+	channels := []string{"room", "log.a", "log.a", "value.b", "room", "log.exempt", "short.c"}
+	want := counted("", 1500)
+	var batch []hub.Message
+	for i, payload := range want {
+		batch = append(batch, Message(channels[i%len(channels)], payload))
+	}
+	a.Send(batch...)
+	c.Expect(want...)
+}
+
+func onlyWhatIsBetweenTheOKs(t *testing.T, a, _ *Node) {
+	c, want := a.Connect(), counted("", 50)
+	a.Follow("shared", Plain)
+	for i, payload := range want {
+		channel := []string{"shared", "alone"}[i%2]
+		a.Say(channel, "early")
+		c.Follow(channel, Plain)
+		a.Say(channel, payload)
+		c.Unsubscribe(Name(channel))
+		a.Say(channel, "late")
+	}
+	c.Expect(want...)
+}
+
+func revocationsReachEveryNode(t *testing.T, a, b *Node) {
+	for _, revocation := range []hub.Revocation{{User: "alice", At: 100, Reconnect: true}, {User: "alice", At: 100}} {
+		Equal(t, "the error", a.Revoke(revocation), nil)
+		Equal(t, "known where it was made", a.Knows(revocation), true)
+		Eventually(t, "known elsewhere", func() bool { return b.Knows(revocation) }, true)
+	}
+}
+
+func presenceListsAndFollows(t *testing.T, a, b *Node) {
+	alice, bob := a.Connect(), b.Connect()
+	state := `{"cut": "\ud83d", "html": "<&>"}`
+	Equal(t, "the error", alice.Track("room", hub.Entry{User: "alice", State: []byte(state)}, 0), nil)
+	listed, err := b.Presence("room")
+	Equal(t, "the error", err, nil)
+	Equal(t, "the list", listed, []hub.Entry{{ID: alice.ID() + ":", Session: alice.ID(), User: "alice", State: []byte(state)}})
+
+	watcher := b.Follow("room", Presence)
+	Eventually(t, "at first", watcher.Present, []string{state})
+	Equal(t, "the error", alice.Track("room", hub.Entry{User: "alice", State: []byte("1")}, 0), nil)
+	Equal(t, "the error", bob.Track("room", hub.Entry{Anonymous: true, Key: "k", State: []byte("2")}, 0), nil)
+	Equal(t, "the error", bob.Track("elsewhere", hub.Entry{State: []byte("3")}, 0), nil)
+	Eventually(t, "after an update and a join", watcher.Present, []string{"1", "2"})
+	for _, e := range watcher.Events("presence") {
+		Equal(t, "gone so far", e.Presence.Gone, nil)
+	}
+	alice.Close()
+	Eventually(t, "after a leave", watcher.Present, []string{"2"})
+	Equal(t, "the error", bob.Track("room", hub.Entry{Anonymous: true, Key: "k", State: []byte("2")}, time.Millisecond), nil)
+	Eventually(t, "after a ttl", watcher.Present, nil)
+}
+
+// counted returns the prefix followed by 0, by 1, and so on.
+func counted(prefix string, count int) []string {
+	texts := make([]string, count)
+	for i := range texts {
+		texts[i] = prefix + strconv.Itoa(i)
+	}
+	return texts
+}
