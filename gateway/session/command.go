@@ -29,16 +29,38 @@ func duration(field string, milliseconds, limit int64) (time.Duration, error) {
 	return time.Duration(milliseconds) * time.Millisecond, nil
 }
 
-// MaySubscribe checks a name and the grant for it, for a command that takes several names or none.
-func (s *Session) MaySubscribe(name hub.Name) error {
-	return s.registry.permit(s.Identity(), subscribing, name)
+// MayPublish checks a channel and the grant for it, for a command that will run later.
+func (s *Session) MayPublish(channel string) error {
+	return s.registry.permit(s.Identity(), publishing, hub.Name{Text: channel})
+}
+
+// MaySubscribe checks names, their grants and the room for them all, for a command that takes every one or none.
+func (s *Session) MaySubscribe(names []hub.Name) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	limits, adding := s.registry.limits.Load(), map[hub.Name]bool{}
+	for _, name := range names {
+		if err := s.registry.permit(s.Identity(), subscribing, name); err != nil {
+			return err
+		}
+		if !s.subscriber.Has(name) {
+			adding[name] = true
+		}
+		if limits.MaxSubscriptions > 0 && len(adding) > 0 && s.subscriber.Count()+len(adding) > limits.MaxSubscriptions {
+			return Refuse(TooMany, "the session would have more than %d subscriptions, which is max-subscriptions", limits.MaxSubscriptions)
+		}
+	}
+	if limit := limits.MaxUserPatterns; limit > 0 && !s.Identity().Unlimited() && !s.account().hasRoomFor(adding, limit) {
+		return Refuse(TooMany, "the user would have more than %d different patterns, which is max-user-patterns", limit)
+	}
+	return nil
 }
 
 // Subscribe is hub.Subscriber.Subscribe within the session's grants and limits.
 func (s *Session) Subscribe(name hub.Name, options hub.SubscribeOptions, confirm func(hub.Confirmation) []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.MaySubscribe(name); err != nil {
+	if err := s.registry.permit(s.Identity(), subscribing, name); err != nil {
 		return err
 	}
 	limits, adding := s.registry.limits.Load(), !s.subscriber.Has(name)
