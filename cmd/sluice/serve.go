@@ -118,6 +118,9 @@ func (n *node) listen() error {
 			go n.watch(setting, func() error { return server.Serve(listener) })
 		}
 	}
+	if listener := listeners["resp-listen"]; listener != nil {
+		go n.watch("resp-listen", func() error { return n.gateway.ServeRESP(listener) })
+	}
 	n.log.Info("listening", fields...)
 	if s.Dev {
 		greet(listeners["listen"].Addr(), s.TLSCert != "")

@@ -1,0 +1,53 @@
+package gateway
+
+import (
+	"errors"
+	"net"
+	"time"
+
+	"github.com/sluice/sluice/gateway/resp"
+)
+
+// The pause after a failed accept doubles from the first of these to the second.
+const (
+	minAcceptPause = 5 * time.Millisecond
+	maxAcceptPause = time.Second
+)
+
+// ServeRESP serves the Redis protocol on the listener, which may be a TLS one, and closes it in the end.
+// It returns nil when Shutdown is called, and otherwise the error that the listener failed with for good.
+func (g *Gateway) ServeRESP(listener net.Listener) error {
+	returned := make(chan struct{})
+	defer close(returned)
+	defer listener.Close()
+	go func() {
+		select {
+		case <-g.closed:
+			listener.Close()
+		case <-returned:
+		}
+	}()
+
+	port := &resp.Port{Sessions: g.sessions, Pool: g.pool, Version: Version()}
+	for pause := time.Duration(0); ; {
+		conn, err := listener.Accept()
+		if err == nil {
+			if pause = 0; g.accept(func() { port.Accept(conn) }) != nil {
+				conn.Close()
+			}
+			continue
+		}
+		select {
+		case <-g.closed:
+			return nil
+		default:
+		}
+		var passing interface{ Temporary() bool }
+		if !errors.As(err, &passing) || !passing.Temporary() {
+			return err
+		}
+		pause = min(max(2*pause, minAcceptPause), maxAcceptPause)
+		g.settings.Load().Logger.Warn("the Redis-protocol port cannot accept just now", "cause", err.Error())
+		time.Sleep(pause)
+	}
+}

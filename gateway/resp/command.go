@@ -1,0 +1,176 @@
+package resp
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/sluice/sluice/gateway/session"
+)
+
+// A handler gets a command's arguments, without its name. It either replies, or returns an error.
+type handler func(c *connection, args [][]byte) error
+
+// A command is a row of the table below.
+type command struct {
+	name     string // a subcommand's is "command|subcommand", as in Redis's errors
+	min, max int    // arguments
+	flags    flags
+	run      handler // nil where a subcommand follows
+	permit   handler // checks grants when a transaction takes the command; run checks them again
+}
+
+type flags uint8
+
+const (
+	beforeLogin flags = 1 << iota
+	whileSubscribed
+	neverQueued
+	needsAdmin
+
+	always = beforeLogin | whileSubscribed | neverQueued
+	many   = maxArguments
+)
+
+var commands = map[string]*command{}
+
+func init() { // EXEC looks commands up, so the table cannot be the variable's initial value
+	for _, row := range []command{
+		{"publish", 2, 2, 0, (*connection).publish, (*connection).mayPublish},
+		{"subscribe", 1, many, whileSubscribed, channels.subscribe, channels.permit},
+		{"psubscribe", 1, many, whileSubscribed, patterns.subscribe, patterns.permit},
+		{"unsubscribe", 0, many, whileSubscribed, channels.unsubscribe, nil},
+		{"punsubscribe", 0, many, whileSubscribed, patterns.unsubscribe, nil},
+
+		{"hello", 0, many, beforeLogin, (*connection).hello, nil},
+		{"auth", 1, many, beforeLogin, (*connection).auth, nil},
+		{"ping", 0, many, whileSubscribed, (*connection).ping, nil},
+		{"echo", 1, 1, 0, (*connection).echo, nil},
+		{"select", 1, 1, 0, (*connection).selectDatabase, nil},
+		{"reset", 0, 0, always, (*connection).reset, nil},
+		{"quit", 0, many, always, (*connection).quit, nil},
+
+		{"multi", 0, 0, neverQueued, (*connection).multi, nil},
+		{"exec", 0, 0, neverQueued, (*connection).exec, nil},
+		{"discard", 0, 0, neverQueued, (*connection).discard, nil},
+
+		{"client", 1, many, 0, nil, nil},
+		{"client|id", 0, 0, 0, (*connection).clientID, nil},
+		{"client|getname", 0, 0, 0, (*connection).getName, nil},
+		{"client|setname", 1, 1, 0, (*connection).setName, nil},
+		{"client|setinfo", 2, 2, 0, (*connection).setInfo, nil},
+		{"client|list", 0, many, needsAdmin, (*connection).listClients, nil},
+
+		{"info", 0, many, 0, (*connection).info, nil},
+		{"pubsub", 1, many, 0, nil, nil},
+		{"pubsub|channels", 0, many, needsAdmin, (*connection).listChannels, nil},
+		{"pubsub|numsub", 0, many, needsAdmin, (*connection).countSubscribers, nil},
+		{"pubsub|numpat", 0, 0, needsAdmin, (*connection).countPatterns, nil},
+		{"config", 1, many, 0, nil, nil},
+		{"config|get", 1, many, needsAdmin, (*connection).getConfig, nil},
+		{"config|set", 2, many, needsAdmin, (*connection).setConfig, nil},
+	} {
+		commands[row.name] = &row
+	}
+}
+
+// lookUp finds a command in any letter case, without allocating.
+func lookUp(prefix string, name []byte) *command {
+	var space [24]byte
+	if len(prefix)+len(name) > len(space) {
+		return nil
+	}
+	key := append(space[:0], prefix...)
+	for _, letter := range name {
+		if 'A' <= letter && letter <= 'Z' {
+			letter += 'a' - 'A'
+		} else if letter == '|' {
+			return nil
+		}
+		key = append(key, letter)
+	}
+	return commands[string(key)]
+}
+
+// resolve returns a request's command, if it is known, and that command's arguments.
+func resolve(request [][]byte) (*command, [][]byte, error) {
+	cmd, args := lookUp("", request[0]), request[1:]
+	if cmd == nil {
+		return nil, nil, errUnknown(request)
+	}
+	if parent := cmd.name; cmd.run == nil && len(args) > 0 {
+		if cmd = lookUp(parent+"|", args[0]); cmd == nil {
+			return nil, nil, errorf("ERR unknown subcommand '%s'. Try %s HELP.", excerpt(args[0]), strings.ToUpper(parent))
+		}
+		args = args[1:]
+	}
+	if len(args) < cmd.min || len(args) > cmd.max {
+		return cmd, nil, errArity(cmd.name)
+	}
+	return cmd, args, nil
+}
+
+// is compares an argument with a keyword.
+func is(arg []byte, keyword string) bool { return bytes.EqualFold(arg, []byte(keyword)) }
+
+// run answers one request.
+func (c *connection) run(request [][]byte) {
+	cmd, args, err := resolve(request)
+	if cmd == nil && (is(request[0], "post") || is(request[0], "host:")) {
+		// Any web page can make a browser send HTTP here, with commands in the body.
+		c.Close(session.Protocol, "cause", "an HTTP request came to the Redis-protocol port")
+		return
+	}
+	if limited := c.Admit(); limited != nil {
+		err = limited
+	} else if err == nil {
+		err = c.allow(cmd)
+	}
+	switch {
+	case err != nil:
+		c.reject(cmd, err)
+	case c.transaction != nil && cmd.flags&neverQueued == 0:
+		if err := c.enqueue(cmd, request, args); err != nil {
+			c.reject(cmd, err)
+		}
+	default:
+		c.execute(cmd, args)
+	}
+	if c.work.reserved || c.work.full() {
+		c.flush()
+	}
+}
+
+// allow refuses a command that the connection may not give in its present state.
+func (c *connection) allow(cmd *command) error {
+	if cmd.flags&beforeLogin == 0 && session.IsStranger(c.Identity()) {
+		return errNoAuth
+	}
+	if cmd.flags&whileSubscribed == 0 && c.onlyListens() {
+		return errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.name)
+	}
+	return c.checkAdmin(cmd)
+}
+
+func (c *connection) checkAdmin(cmd *command) error {
+	if cmd.flags&needsAdmin == 0 {
+		return nil
+	}
+	return session.RequireAdmin(c.Identity())
+}
+
+// onlyListens reports whether the client could not tell an ordinary reply from a delivery.
+func (c *connection) onlyListens() bool {
+	return c.Subscriptions() > 0 && c.work.replies.encoding == resp2
+}
+
+func (c *connection) execute(cmd *command, args [][]byte) {
+	if cmd.name != "publish" {
+		c.sendPublishes()
+	}
+	if c.Subscriptions() > 0 {
+		c.reserve() // what the command causes comes after its reply
+	}
+	if err := cmd.run(c, args); err != nil {
+		c.refuse(err)
+	}
+}

@@ -1,0 +1,32 @@
+// Package resp is the Redis-protocol interface: Redis's pub/sub commands in, its replies out, in RESP2 or RESP3.
+//
+// Where Redis's versions differ, it does as the newer ones do.
+package resp
+
+import (
+	"net"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/gateway/session"
+	"github.com/sluice/sluice/gateway/socket"
+)
+
+// A Port turns connections into sessions.
+type Port struct {
+	Sessions *session.Registry
+	Pool     *socket.Pool
+	Version  string // Sluice's own, for INFO
+}
+
+// lastNumber counts connections, since Redis's clients expect an id to be an integer.
+var lastNumber atomic.Int64
+
+// Accept hands the connection to the pool. It does no I/O, so a TLS handshake happens on the connection's own time.
+func (p *Port) Accept(conn net.Conn) {
+	c := &connection{port: p, number: lastNumber.Add(1)}
+	c.profile.Store(blankProfile)
+	p.Sessions.Prepare(&c.Session, c, &resp2.Format, conn.RemoteAddr())
+	p.Pool.Adopt(&c.socket, conn, nil, c.Queue(), c)
+	c.Open()
+	c.socket.Start()
+}
