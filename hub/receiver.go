@@ -58,6 +58,7 @@ func (r receiver) Gap(name Name) {
 	}
 	told := map[*Subscriber]bool{}
 	for _, t := range topics {
+		t.gaps.Add(1)
 		t.mu.Lock()
 		members := slices.Clone(t.members)
 		t.mu.Unlock()

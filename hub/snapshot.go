@@ -1,6 +1,9 @@
 package hub
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // retryEvery is how soon a read that the engine failed is tried again.
 const retryEvery = time.Second
@@ -59,7 +62,12 @@ func (s *snapshot) feedSome() (done bool, progress <-chan struct{}, err error) {
 	if len(s.page) == 0 && !s.last {
 		page, next, failed := q.hub.engine.Newest(l.name, s.next)
 		if err = failed; err == nil {
-			s.page, s.next, s.last = page, next, next == ""
+			// A value that came by another way than this node may be over its limits.
+			s.page = slices.DeleteFunc(page, func(m Message) bool { return q.hub.CheckSize(&m) != nil })
+			s.next, s.last = next, next == ""
+			if len(s.page) < len(page) {
+				q.outlet.Missed(l.name)
+			}
 		}
 	}
 	c := q.hub.courier()

@@ -80,6 +80,7 @@ func (s *Subscriber) Subscribe(name Name, options SubscribeOptions, confirm func
 		}
 		sub = &subscription{topic: h.hold(name)}
 	}
+	gaps := sub.topic.gaps.Load()
 	position, err := s.prepare(name, options)
 	if err != nil {
 		if joining {
@@ -106,7 +107,10 @@ func (s *Subscriber) Subscribe(name Name, options SubscribeOptions, confirm func
 	confirmation := Confirmation{Count: s.Count(), Position: position}
 	var replay []byte
 	if options.Since != nil && values == nil {
-		replay = s.catchUp(name, *options.Since, &confirmation)
+		// What was lost between reading the position and entering would be neither replayed nor live.
+		if confirmation.Recovered = new(false); gaps == sub.topic.gaps.Load() {
+			replay = s.catchUp(name, *options.Since, &confirmation)
+		}
 	}
 	slot.Fill(append(confirm(confirmation), replay...))
 	if opening != nil {
@@ -147,7 +151,6 @@ func (s *Subscriber) enter(sub *subscription, joining bool, values *latest, posi
 
 // catchUp returns the frames of what was missed since the cursor, and says in the confirmation how it went.
 func (s *Subscriber) catchUp(name Name, cursor string, confirmation *Confirmation) []byte {
-	confirmation.Recovered = new(false)
 	since, until := parseCursor(cursor, name.Text), confirmation.Position
 	if since.Epoch == 0 || since.Epoch != until.Epoch || since.Seq > until.Seq {
 		return nil

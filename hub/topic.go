@@ -2,12 +2,15 @@ package hub
 
 import (
 	"sync"
+	"sync/atomic"
 )
 
 // A topic is the subscriptions to one name.
 type topic struct {
 	name    Name
 	holders int // subscriptions, made or in the making; guarded by the table that lists the topic
+
+	gaps atomic.Uint32 // counted for those in the making, who are not told
 
 	mu      sync.Mutex
 	members []member // dense, so that a fan-out reads straight through
