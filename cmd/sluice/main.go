@@ -11,13 +11,14 @@ import (
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
-	Token   tokenCommand   `cmd:"" help:"Print a token."`
-	Pub     pubCommand     `cmd:"" help:"Publish a message, or each line of standard input."`
-	Sub     subCommand     `cmd:"" help:"Follow channels or patterns, as JSON lines."`
-	Check   checkCommand   `cmd:"" help:"Check the settings, and start nothing."`
-	Health  healthCommand  `cmd:"" help:"Ask the gateway on this machine whether it is alive."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve    serveCommand    `cmd:"" help:"Run the gateway."`
+	Token    tokenCommand    `cmd:"" help:"Print a token."`
+	Pub      pubCommand      `cmd:"" help:"Publish a message, or each line of standard input."`
+	Sub      subCommand      `cmd:"" help:"Follow channels or patterns, as JSON lines."`
+	Loadtest loadtestCommand `cmd:"" help:"Put a gateway under load, and report how it does."`
+	Check    checkCommand    `cmd:"" help:"Check the settings, and start nothing."`
+	Health   healthCommand   `cmd:"" help:"Ask the gateway on this machine whether it is alive."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 
 func main() {

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/loadtest"
+	"github.com/sluice/sluice/loadtest/report"
+)
+
+// A nil flag leaves the scenario's default. No variable sets --url, so that load never goes anywhere by accident.
+type loadtestCommand struct {
+	Scenario   string   `arg:"" enum:"broadcast,typing,dashboard,patterns,slow,idle,storm" help:"One of ${enum}."`
+	ServeFlags []string `arg:"" optional:"" name:"serve-flag" help:"After --, flags for the gateway that the test starts."`
+
+	Readers    *int           `env:"-" group:"Work" placeholder:"N" help:"Subscribed connections."`
+	Channels   *int           `env:"-" group:"Work" placeholder:"N" help:"Channels or patterns, shared out evenly among the readers."`
+	Publishers *int           `env:"-" group:"Work" placeholder:"N" help:"Publishing connections, at most one for each channel (1)."`
+	Size       *int           `env:"-" group:"Work" placeholder:"BYTES" help:"The size of a payload."`
+	Rate       *int           `env:"-" group:"Work" placeholder:"N" help:"Messages a second, over all channels. 0 is as fast as the readers keep up."`
+	Duration   *time.Duration `env:"-" group:"Work" placeholder:"TIME" help:"How long the load lasts (8s; 5s in storm)."`
+	Stall      *float64       `env:"-" group:"Work" placeholder:"SHARE" help:"The share of readers that stop reading, such as 0.25."`
+	NoBatch    bool           `env:"-" group:"Work" help:"Read one event in each frame, like a bare WebSocket, and not sluice.batch."`
+	Prefix     *string        `env:"-" group:"Work" placeholder:"TEXT" help:"What every channel's name begins with (loadtest.)."`
+
+	MaxP99 time.Duration  `env:"-" group:"Report" name:"max-p99" placeholder:"TIME" help:"Fail if the p99 latency is above this. In storm, that of reconnecting."`
+	Grace  *time.Duration `env:"-" group:"Report" placeholder:"TIME" help:"How long nothing may arrive at the end, before what is missing is lost (3s)."`
+	JSON   bool           `env:"-" group:"Report" name:"json" help:"Print the report as JSON."`
+	HTML   string         `env:"-" group:"Report" name:"html" placeholder:"PATH" help:"Also write the report as a page with charts."`
+
+	URL             string `env:"-" name:"url" placeholder:"URL" help:"The base URL of a gateway of yours. Without it, the test starts one on loopback."`
+	Token           string `secret:"" group:"Tokens" placeholder:"TOKEN" help:"With --url, an admin or backend token for every connection, in place of signed ones."`
+	ConfigFile      `embed:""`
+	gateway.Signing `embed:""`
+}
+
+func (loadtestCommand) Help() string {
+	return `Scenarios, with their default readers, channels, size and rate:
+
+    broadcast   1,000       1    128      0   one channel, flat out
+    typing      5,000     500     48  2,000   many small rooms
+    dashboard     500       1     64  1,000   one pattern over 100 metrics
+    patterns      100  10,000     64      0   many patterns, and a new name each time
+    slow          100       1  8,192    750   40% of the readers stall
+    idle       10,000  10,000     64      -   what a silent connection costs
+    storm       5,000     500     64    500   all readers reconnect at once
+
+Every message is checked for loss and order. Ctrl-C gives the report so far. The exit code is 1 if the test could not run, 2 for loss, disorder or a lost connection, 3 for --max-p99, and 130 after Ctrl-C.
+
+Examples:
+
+    sluice loadtest broadcast
+    sluice loadtest dashboard --readers 2000 --max-p99 50ms --html report.html
+    sluice loadtest slow -- --client-output-buffer-limit '16mb 4mb 2'
+    sluice loadtest typing --url https://staging.example.com --jwt-secret-file secret.txt --json`
+}
+
+func (c *loadtestCommand) Run() error {
+	code, err := c.test()
+	if err == nil && code != 0 {
+		os.Exit(code)
+	}
+	return err
+}
+
+func (c *loadtestCommand) test() (exitCode int, err error) {
+	plan, err := c.plan()
+	if err != nil {
+		return 0, err
+	}
+	// A path that cannot be written is found out now, and not after the run.
+	if c.HTML != "" {
+		page, err := os.OpenFile(c.HTML, os.O_WRONLY|os.O_CREATE, 0o666)
+		if err != nil {
+			return 0, fmt.Errorf("--html: %w", err)
+		}
+		page.Close()
+	}
+	result, err := c.measure(plan)
+	if err != nil {
+		return 0, err
+	}
+	return exitCodeOf(result), c.write(result)
+}
+
+func (c *loadtestCommand) plan() (loadtest.Plan, error) {
+	plan, err := loadtest.Defaults(c.Scenario)
+	if err != nil {
+		return plan, err
+	}
+	if c.URL != "" && len(c.ServeFlags) > 0 {
+		return plan, errors.New("flags after -- are for a gateway that the test starts, and with --url it starts none")
+	}
+	if c.Readers != nil && plan.Channels > 1 && plan.Channels <= plan.Readers { // rooms keep their size
+		plan.Channels = max(*c.Readers/(plan.Readers/plan.Channels), 1)
+	}
+	override(&plan.Readers, c.Readers)
+	override(&plan.Channels, c.Channels)
+	override(&plan.Publishers, c.Publishers)
+	override(&plan.Size, c.Size)
+	override(&plan.Rate, c.Rate)
+	override(&plan.Duration, c.Duration)
+	override(&plan.Stall, c.Stall)
+	override(&plan.Prefix, c.Prefix)
+	override(&plan.Grace, c.Grace)
+	plan.Batch, plan.MaxP99 = !c.NoBatch, c.MaxP99
+	return plan, plan.Check()
+}
+
+func override[T any](field, flag *T) {
+	if flag != nil {
+		*field = *flag
+	}
+}
+
+func (c *loadtestCommand) measure(plan loadtest.Plan) (*report.Report, error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if c.URL != "" {
+		return loadtest.Run(ctx, plan, loadtest.Target{URL: c.URL, Token: c.Token, Secret: c.JWTSecret, Issuer: c.JWTIssuer, Audience: c.JWTAudience}, os.Stderr)
+	}
+	if c.Config != "" {
+		fmt.Fprintln(os.Stderr, "--config only gives the key for --url. For the test's own gateway, put it after --.")
+	}
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	target, stopGateway, err := loadtest.Launch(ctx, executable, c.ServeFlags)
+	if err != nil {
+		return nil, err
+	}
+	defer stopGateway()
+	return loadtest.Run(ctx, plan, target, os.Stderr)
+}
+
+func (c *loadtestCommand) write(result *report.Report) error {
+	show := result.WriteText
+	if c.JSON {
+		show = result.WriteJSON
+	}
+	if err := show(os.Stdout); err != nil || c.HTML == "" {
+		return err
+	}
+	page, err := os.Create(c.HTML)
+	if err != nil {
+		return err
+	}
+	return errors.Join(result.WriteHTML(page), page.Close())
+}
+
+func exitCodeOf(result *report.Report) int {
+	switch {
+	case slices.ContainsFunc(result.Checks, func(check report.Check) bool { return !check.Passed && check.Name != report.LatencyCheck }):
+		return 2
+	case !result.Passed:
+		return 3
+	case result.Interrupted:
+		return 130
+	}
+	return 0
+}

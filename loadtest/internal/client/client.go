@@ -1,0 +1,203 @@
+// Package client is a WebSocket client that is made for load. Unlike a general one, it takes all the frames
+// of one read together, and owns no large buffer while it waits.
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+// loginTimeout bounds the time from dialing to the last reply.
+const loginTimeout = 15 * time.Second
+
+type bulkBuffer [128 << 10]byte
+
+var bulkBuffers = sync.Pool{New: func() any { return new(bulkBuffer) }}
+
+// A Conn is read by one goroutine. Any may write whole frames to it, or close it.
+type Conn struct {
+	net.Conn
+	Session string // "" without a token
+
+	tcp    *net.TCPConn
+	frames splitter
+	full   bool // the last read filled its buffer, so the next borrows a large one
+	small  [512]byte
+}
+
+// A Login is what a new connection asks for.
+type Login struct {
+	URL      *url.URL // of the WebSocket, with the scheme http or https
+	Batch    bool     // the subprotocol sluice.batch
+	Token    string
+	Commands [][]byte // without ids, and sent after the token
+}
+
+// Dial returns once the gateway has accepted the token and the commands.
+func Dial(ctx context.Context, login Login) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	dialer := net.Dialer{KeepAlive: -1}
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(login.URL.Hostname(), cmp.Or(login.URL.Port(), login.URL.Scheme)))
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{Conn: conn, tcp: conn.(*net.TCPConn)}
+	if login.URL.Scheme == "https" {
+		c.Conn = tls.Client(conn, &tls.Config{ServerName: login.URL.Hostname()})
+	}
+	stop := context.AfterFunc(ctx, c.Cut)
+	if err = c.upgrade(login); err == nil {
+		err = c.logIn(login)
+	}
+	if !stop() {
+		err = fmt.Errorf("no answer within %v: %w", loginTimeout, ctx.Err())
+	}
+	if err != nil {
+		c.Cut()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Cut ends the connection with a reset, which frees its port at once.
+func (c *Conn) Cut() {
+	_ = c.tcp.SetLinger(0) // fails only if it is closed already
+	c.tcp.Close()
+}
+
+func (c *Conn) upgrade(login Login) error {
+	var key [16]byte
+	rand.Read(key[:])
+	request := fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n",
+		login.URL.RequestURI(), login.URL.Host, base64.StdEncoding.EncodeToString(key[:]))
+	if login.Batch {
+		request = append(request, "Sec-WebSocket-Protocol: sluice.batch\r\n"...)
+	}
+	if _, err := c.Write(append(request, "\r\n"...)); err != nil {
+		return err
+	}
+	input := bufio.NewReaderSize(c.Conn, 512)
+	response, err := http.ReadResponse(input, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		return RefusalIn(response)
+	}
+	early, _ := input.Peek(input.Buffered()) // a gateway that is full says so at once
+	return c.frames.split(early, func([]byte, bool) {})
+}
+
+func (c *Conn) logIn(login Login) error {
+	const authID, lastID = 1, 2
+	var frames []byte
+	if login.Token != "" {
+		auth, _ := json.Marshal(map[string]any{"type": "auth", "id": authID, "token": login.Token}) // cannot fail
+		frames = AppendText(frames, auth)
+	}
+	for _, command := range login.Commands {
+		frames = AppendText(frames, command)
+	}
+	// Commands are answered in order, so the answer to a ping vouches for all before it.
+	if _, err := c.Write(AppendText(frames, fmt.Appendf(nil, `{"type":"ping","id":%d}`, lastID))); err != nil {
+		return err
+	}
+	return c.Await(func(reply Reply) bool {
+		if reply.ID == authID {
+			c.Session = reply.Session
+		}
+		return reply.ID == lastID
+	})
+}
+
+// Receive waits for input, and hands the text in it to the sink. It returns how many bytes it read.
+func (c *Conn) Receive(sink Sink) (int, error) {
+	buffer := c.small[:]
+	if c.full {
+		bulk := bulkBuffers.Get().(*bulkBuffer)
+		defer bulkBuffers.Put(bulk)
+		buffer = bulk[:]
+	}
+	n, err := c.Read(buffer)
+	c.full = n == len(buffer)
+	if broken := c.frames.split(buffer[:n], sink); broken != nil {
+		return n, broken
+	}
+	if err == nil && len(c.frames.pong) > 0 {
+		_, err = c.Write(c.frames.pong)
+		c.frames.pong = c.frames.pong[:0]
+	}
+	return n, err
+}
+
+// A Reply is an event that is no message.
+type Reply struct {
+	Type, Session string
+	ID            int
+	Refusal
+}
+
+// Await decodes events until one is wanted. An error event is returned as a Refusal.
+func (c *Conn) Await(wanted func(Reply) bool) error {
+	var text []byte
+	var replies []Reply
+	var invalid error
+	decode := func(piece []byte, last bool) {
+		if text = append(text, piece...); !last {
+			return
+		}
+		if !bytes.HasPrefix(text, []byte("[")) {
+			text = fmt.Appendf(nil, "[%s]", text)
+		}
+		var batch []Reply
+		invalid = cmp.Or(invalid, json.Unmarshal(text, &batch))
+		replies, text = append(replies, batch...), text[:0]
+	}
+	for {
+		_, err := c.Receive(decode)
+		for _, reply := range replies {
+			if reply.Type == "error" {
+				return reply.Refusal
+			} else if wanted(reply) {
+				return err
+			}
+		}
+		if replies = nil; len(text) > maxReply {
+			invalid = fmt.Errorf("a reply is over %d bytes", maxReply)
+		}
+		if err := cmp.Or(invalid, err); err != nil {
+			return err
+		}
+	}
+}
+
+const maxReply = 1 << 20
+
+// A Refusal is the gateway's answer to what it will not do.
+type Refusal struct{ Code, Message string }
+
+func (r Refusal) Error() string { return r.Code + ": " + r.Message }
+
+// RefusalIn explains a response whose status is not the one expected.
+func RefusalIn(response *http.Response) error {
+	var r Refusal
+	if json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&r) != nil || r.Code == "" {
+		return fmt.Errorf("the answer is %q, and not a Sluice gateway's", response.Status)
+	}
+	return r
+}

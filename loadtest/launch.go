@@ -1,0 +1,54 @@
+package loadtest
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+const startTimeout = 30 * time.Second
+
+// Launch starts `executable serve` on a free loopback port, with a new secret and any further flags. Stop ends it.
+func Launch(ctx context.Context, executable string, flags []string) (target Target, stop func(), err error) {
+	// An issuer and an audience are set so that they outrank those in a settings file.
+	target = Target{Secret: rand.Text() + rand.Text(), Issuer: "loadtest", Audience: "loadtest", own: true}
+	child := exec.Command(executable, slices.Concat([]string{"serve"}, flags,
+		[]string{"--listen=127.0.0.1:0", "--log-format=json", "--log-level=info"})...)
+	// Inherited settings could change the defaults, or join it to a real cluster.
+	child.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SLUICE_") })
+	child.Env = append(child.Env, "SLUICE_JWT_SECRET="+target.Secret, "SLUICE_JWT_ISSUER="+target.Issuer, "SLUICE_JWT_AUDIENCE="+target.Audience)
+	child.SysProcAttr = detached()
+	log, err := child.StderrPipe()
+	if err == nil {
+		err = child.Start()
+	}
+	if err != nil {
+		return Target{}, nil, fmt.Errorf("the gateway did not start: %w", err)
+	}
+	kill := func() { _ = child.Process.Kill() } // it keeps nothing that a drain would save
+	stop = func() { kill(); _ = child.Wait() }
+
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, kill)()
+	complaint := "it said nothing"
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		var entry struct{ Msg, Listen string }
+		if json.Unmarshal(lines.Bytes(), &entry) == nil && entry.Msg == "listening" {
+			go io.Copy(io.Discard, log) //nolint:errcheck // it ends with the process
+			target.URL = "http://" + entry.Listen
+			return target, stop, nil
+		}
+		complaint = strings.TrimPrefix(lines.Text(), "sluice: ")
+	}
+	stop()
+	return Target{}, nil, fmt.Errorf("the gateway did not start: %s", complaint)
+}

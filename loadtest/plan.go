@@ -1,0 +1,128 @@
+// Package loadtest puts a gateway under load over the network, and checks every message that it delivers.
+//
+// One goroutine publishes, taking the channels in turn. So a message's number gives its channel and its place
+// there, and the count of messages published says exactly what each reader is owed.
+package loadtest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"time"
+
+	"github.com/sluice/sluice/loadtest/internal/stamp"
+)
+
+// A Plan is the work of one run. Start from Defaults. Errors name a field by its flag.
+type Plan struct {
+	Readers    int
+	Channels   int // or patterns, shared out evenly among the readers
+	Publishers int // connections; each channel belongs to one
+	Size       int // bytes in a payload
+	Rate       int // messages a second over all channels; 0 is as fast as the readers keep up
+	Duration   time.Duration
+	Stall      float64 // the share of readers that stop reading
+	Batch      bool    // readers ask for the subprotocol sluice.batch
+	Prefix     string  // of every channel's name
+
+	Grace  time.Duration // how long nothing may arrive at the end, before what is missing counts as lost
+	MaxP99 time.Duration // 0 is no limit
+
+	scenario
+}
+
+type scenario struct {
+	name     string
+	patterns bool // readers subscribe to patterns
+	variety  int  // how many names each pattern's messages go round
+	idle     bool // nothing is published until the end, and then one message to each channel
+	storm    bool // all readers reconnect at once before anything is published
+}
+
+var plans = []Plan{
+	{scenario: scenario{name: "broadcast"}, Readers: 1000, Channels: 1, Size: 128},
+	{scenario: scenario{name: "typing"}, Readers: 5000, Channels: 500, Size: 48, Rate: 2000},
+	{scenario: scenario{name: "dashboard", patterns: true, variety: 100}, Readers: 500, Channels: 1, Size: 64, Rate: 1000},
+	{scenario: scenario{name: "patterns", patterns: true, variety: math.MaxInt32}, Readers: 100, Channels: 10_000, Size: 64},
+	{scenario: scenario{name: "slow"}, Readers: 100, Channels: 1, Size: 8192, Rate: 750, Stall: 0.4},
+	{scenario: scenario{name: "idle", idle: true}, Readers: 10_000, Channels: 10_000, Size: 64},
+	{scenario: scenario{name: "storm", storm: true}, Readers: 5000, Channels: 500, Size: 64, Rate: 500, Duration: 5 * time.Second},
+}
+
+// Defaults returns a scenario's usual plan.
+func Defaults(scenario string) (Plan, error) {
+	for _, p := range plans {
+		if p.name == scenario {
+			p.Publishers, p.Batch, p.Prefix = 1, true, "loadtest."
+			p.Duration, p.Grace = cmp.Or(p.Duration, 8*time.Second), 3*time.Second
+			return p, nil
+		}
+	}
+	return Plan{}, fmt.Errorf("there is no scenario %q", scenario)
+}
+
+const (
+	minSize = stamp.Size + len(`""`)
+	maxSize = 64 << 20
+	// These bound what is allocated before the first connection.
+	maxCount = 10_000_000
+	maxRate  = 1_000_000_000
+)
+
+var plainPrefix = regexp.MustCompile(`^[\w.:/-]{0,200}$`)
+
+// Check reports the first thing that is wrong with the plan.
+func (p Plan) Check() error {
+	for _, field := range []struct {
+		flag             string
+		value, low, high int
+	}{
+		{"readers", p.Readers, 1, maxCount}, {"channels", p.Channels, 1, maxCount}, {"publishers", p.Publishers, 1, p.Channels},
+		{"size", p.Size, minSize, maxSize}, {"rate", p.Rate, 0, maxRate},
+	} {
+		if field.value < field.low || field.value > field.high {
+			return fmt.Errorf("--%s: %d is not from %d to %d", field.flag, field.value, field.low, field.high)
+		}
+	}
+	switch {
+	case p.Duration <= 0 || p.Grace <= 0:
+		return errors.New("--duration and --grace must be more than 0")
+	case p.MaxP99 < 0:
+		return errors.New("--max-p99 must not be negative")
+	case !(p.Stall >= 0 && p.Stall < 1):
+		return fmt.Errorf("--stall: %v is not a share from 0 to below 1, such as 0.25", p.Stall)
+	case p.idle && p.Rate > 0:
+		return errors.New("--rate: idle publishes nothing; for many connections with a little traffic, use typing")
+	case !plainPrefix.MatchString(p.Prefix):
+		return errors.New("--prefix takes up to 200 letters, digits and . : / - _")
+	}
+	return nil
+}
+
+// channelsOf returns the channels that a reader follows: count of them, from first, Readers apart.
+func (p *Plan) channelsOf(reader int) (first, count int) {
+	first = reader % p.Channels
+	return first, (p.Channels-first-1)/p.Readers + 1
+}
+
+// sentTo returns how many of the first published messages went to a channel.
+func (p *Plan) sentTo(channel int, published int64) int64 {
+	return (published + int64(p.Channels-1-channel)) / int64(p.Channels)
+}
+
+// stalls spreads the stalled readers evenly among the others. The first reader never stalls.
+func (p *Plan) stalls(reader int) bool {
+	const slack = 1e-9 // 100 × 0.29 is just under 29
+	return reader > 0 && int(float64(reader+1)*p.Stall+slack) > int(float64(reader)*p.Stall+slack)
+}
+
+// window returns how many messages of each channel may be under way when there is no rate. It is large enough
+// to keep a gateway busy, and far too small for a reader to reach the default slow-socket limits.
+func (p *Plan) window() int64 {
+	const envelope, bytesPerReader, bytesInAll, messagesInAll = 100, 2 << 20, 128 << 20, 32 << 10
+	_, most := p.channelsOf(0)
+	size := p.Size + envelope
+	return int64(max(2, min(bytesPerReader/size/most, bytesInAll/size/max(p.Readers, p.Channels), messagesInAll/p.Channels)))
+}

@@ -1,0 +1,98 @@
+package loadtest
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/loadtest/internal/client"
+	"github.com/sluice/sluice/loadtest/internal/stamp"
+)
+
+// A reader is one subscriber.
+type reader struct {
+	number  int
+	stalled bool // it reads nothing until the end
+	token   string
+	conn    *client.Conn
+
+	// Owned by follow, until that returns.
+	ledger ledger
+	ending error
+
+	passed atomic.Int64 // a copy of the ledger's
+	ended  atomic.Bool
+}
+
+var stampLists = sync.Pool{New: func() any { return new([]stamp.Stamp) }}
+
+// follow reads until the connection ends. A stalled reader's messages are checked, but not timed.
+func (r *reader) follow(into *recorder, epoch time.Time) {
+	defer r.ended.Store(true)
+	var scanner stamp.Scanner
+	var arrived *[]stamp.Stamp // borrowed only once there is input
+	sink := func(piece []byte, _ bool) {
+		if arrived == nil {
+			arrived = stampLists.Get().(*[]stamp.Stamp)
+		}
+		*arrived = scanner.Scan(*arrived, piece)
+	}
+	for r.ending == nil {
+		var bytes int
+		if bytes, r.ending = r.conn.Receive(sink); arrived == nil {
+			continue
+		}
+		if r.ledger.enter(*arrived); !r.stalled {
+			into.record(*arrived, bytes, time.Since(epoch))
+		}
+		r.passed.Store(r.ledger.passed)
+		*arrived = (*arrived)[:0]
+		stampLists.Put(arrived)
+		arrived = nil
+	}
+}
+
+// A ledger checks one reader's messages for loss and order.
+type ledger struct {
+	first, stride uint32   // the reader's channels are first, first+stride and so on
+	next          []uint32 // the sequence number that is due on each
+
+	passed     int64 // messages that came or were skipped
+	skipped    int64 // and have not come since
+	outOfOrder int64 // late, repeated, or from a channel that the reader does not follow
+}
+
+func newLedger(plan *Plan, reader int) ledger {
+	first, count := plan.channelsOf(reader)
+	return ledger{first: uint32(first), stride: uint32(plan.Readers), next: make([]uint32, count)}
+}
+
+func (l *ledger) enter(arrived []stamp.Stamp) {
+	for _, s := range arrived {
+		var slot uint32
+		if s.Channel != l.first {
+			if slot = s.Channel / l.stride; s.Channel%l.stride != l.first || slot >= uint32(len(l.next)) {
+				l.outOfOrder++
+				continue
+			}
+		}
+		ahead := int64(int32(s.Sequence - l.next[slot]))
+		if ahead < 0 {
+			l.outOfOrder++
+			l.skipped = max(l.skipped-1, 0)
+			continue
+		}
+		l.next[slot] = s.Sequence + 1
+		l.passed += ahead + 1
+		l.skipped += ahead
+	}
+}
+
+// owed returns how many of the first published messages are for a reader.
+func (p *Plan) owed(reader int, published int64) (messages int64) {
+	first, count := p.channelsOf(reader)
+	for i := range count {
+		messages += p.sentTo(first+i*p.Readers, published)
+	}
+	return messages
+}

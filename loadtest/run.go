@@ -1,0 +1,243 @@
+package loadtest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/loadtest/internal/client"
+	"github.com/sluice/sluice/loadtest/report"
+)
+
+// A run belongs to the goroutine that called Run. Its readers, meter and monitor say what they share.
+type run struct {
+	plan      Plan
+	target    Target
+	socketURL *url.URL
+	prefix    string    // of its channels, so that runs on one gateway do not mix
+	epoch     time.Time // from which stamps count
+
+	readers   []*reader
+	following sync.WaitGroup
+	publisher *publisher
+	listening sync.WaitGroup // to the publisher's connections
+	meter     *meter
+	monitor   *monitor
+	progress  progress
+
+	empty      reading   // before the readers came
+	readings   []reading // from the start of the load to its end
+	start, end time.Duration
+	unfinished bool // an interruption left messages under way
+	report     report.Report
+}
+
+// Run carries out a plan, and shows its progress. When the context ends, it returns the report so far.
+// An error means that the test could not be run; a gateway that fails it gives a report that says so.
+func Run(ctx context.Context, plan Plan, target Target, progress io.Writer) (*report.Report, error) {
+	r, err := newRun(plan, target)
+	if err != nil {
+		return nil, err
+	}
+	defer r.progress.start(progress)()
+	working, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+
+	if err = r.prepare(working, abort); err == nil {
+		r.load(working, abort)
+	}
+	r.report.Interrupted = ctx.Err() != nil
+	var broken error
+	if !r.report.Interrupted {
+		broken = context.Cause(working)
+	}
+	r.close()
+
+	if _, refused := errors.AsType[client.Refusal](broken); refused {
+		err = fmt.Errorf("the gateway refused a message: %w", broken)
+	}
+	if err != nil {
+		return nil, r.withAdvice(err)
+	}
+	r.summarize()
+	r.judge(broken)
+	return &r.report, nil
+}
+
+func newRun(plan Plan, target Target) (*run, error) {
+	if err := plan.Check(); err != nil {
+		return nil, err
+	}
+	base, err := target.base()
+	if err != nil {
+		return nil, err
+	}
+	admin, err := target.token(auth.Token{Admin: true}, plan.Duration)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{plan: plan, target: target, socketURL: base.JoinPath("ws"), epoch: time.Now(),
+		prefix: plan.Prefix + strings.ToLower(rand.Text()[:6]) + ".", meter: newMeter(), monitor: newMonitor(base, admin)}
+	r.publisher = newPublisher(&r.plan, r.prefix, r.epoch)
+	return r, nil
+}
+
+func (r *run) prepare(ctx context.Context, abort context.CancelCauseFunc) error {
+	token, err := r.target.token(auth.Token{Backend: true, Grants: auth.Grants{Publish: []string{r.prefix + "*"}}}, r.plan.Duration)
+	if err != nil {
+		return err
+	}
+	for range r.plan.Publishers {
+		conn, err := client.Dial(ctx, client.Login{URL: r.socketURL, Token: token})
+		if err != nil {
+			return fmt.Errorf("the publisher could not connect: %w", err)
+		}
+		r.publisher.conns = append(r.publisher.conns, conn)
+		r.listening.Go(func() { abort(conn.Await(func(client.Reply) bool { return false })) })
+	}
+	r.empty = r.monitor.read()
+	if err := r.gather(ctx); err != nil {
+		return fmt.Errorf("readers: %w", err)
+	}
+	if r.plan.storm && ctx.Err() == nil {
+		return r.storm(ctx)
+	}
+	return nil
+}
+
+// load is the part of a run that is measured.
+func (r *run) load(ctx context.Context, abort context.CancelCauseFunc) {
+	stopWatching := r.watch()
+	r.start = time.Since(r.epoch)
+	elapsed := func() time.Duration { return time.Since(r.epoch) - r.start }
+	stopSampling := every(min(max(r.plan.Duration/40, 20*time.Millisecond), time.Second), func() { r.meter.sample(elapsed()) })
+	r.progress.show(func() string {
+		return fmt.Sprintf("%s: %.0f of %.0f s, %s", r.plan.name, elapsed().Seconds(), r.plan.Duration.Seconds(), r.meter.status())
+	})
+
+	if r.plan.idle {
+		sleep(ctx, r.plan.Duration)
+		stopWatching() // before the messages that prove the readers alive
+	}
+	if err := r.publish(ctx); err != nil {
+		// A close frame, which the connection's reader is about to get, says more than a failed write.
+		sleep(ctx, 100*time.Millisecond)
+		abort(err)
+	}
+	r.end = time.Since(r.epoch)
+	stopSampling()
+	r.progress.show(func() string { return "waiting for the last messages" })
+	r.settle(ctx, false)
+	stopWatching()
+
+	for _, reader := range r.readers {
+		if reader.stalled {
+			r.follow(reader) // only by reading does it learn whether it was dropped
+		}
+	}
+	r.settle(ctx, true)
+}
+
+func (r *run) publish(ctx context.Context) error {
+	r.publisher.giveUpIn(r.plan.Duration + 2*r.plan.Grace)
+	defer context.AfterFunc(ctx, func() { r.publisher.giveUpIn(time.Second) })()
+	var err error
+	switch {
+	case r.plan.idle:
+		err = r.publisher.flatOut(ctx, r.readers, r.plan.Grace, int64(r.plan.Channels))
+	case r.plan.Rate == 0:
+		err = r.publisher.flatOut(ctx, r.readers, r.plan.Duration, math.MaxInt64)
+	default:
+		err = r.publisher.bySchedule(ctx)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return errors.New("the gateway stopped taking messages")
+	}
+	return err
+}
+
+// watch takes readings now, at intervals, and when it is first stopped.
+func (r *run) watch() (stop func()) {
+	read := func() {
+		reading := r.monitor.read()
+		if r.readings = append(r.readings, reading); total(reading.drops) > total(r.empty.drops) {
+			r.monitor.readDrops()
+		}
+	}
+	interval := time.Second
+	if r.plan.idle {
+		interval = 2500 * time.Millisecond // a gateway gives memory back only after a second of rest
+	}
+	read()
+	stopReading := every(interval, read)
+	return sync.OnceFunc(func() { stopReading(); read() })
+}
+
+func total(counts map[string]int) (sum int) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
+}
+
+// settle waits until the stalled readers, or the others, have all that they are owed, or nothing more comes.
+func (r *run) settle(ctx context.Context, stalled bool) {
+	published := r.publisher.published.Load()
+	before, advanced, uninterrupted := int64(-1), time.Now(), time.Now()
+	for ; time.Since(advanced) < r.plan.Grace; time.Sleep(10 * time.Millisecond) {
+		var missing int64
+		for _, reader := range r.readers {
+			if reader.stalled == stalled && !reader.ended.Load() {
+				missing += max(r.plan.owed(reader.number, published)-reader.passed.Load(), 0)
+			}
+		}
+		if missing == 0 {
+			return
+		} else if missing != before {
+			before, advanced = missing, time.Now()
+		}
+		if ctx.Err() == nil {
+			uninterrupted = time.Now()
+		} else if time.Since(uninterrupted) > time.Second {
+			r.unfinished = true
+			return
+		}
+	}
+}
+
+func (r *run) close() {
+	r.progress.show(func() string { return "closing" })
+	cut(r.readers)
+	for _, conn := range r.publisher.conns {
+		conn.Cut()
+	}
+	r.following.Wait()
+	r.listening.Wait()
+	r.monitor.http.CloseIdleConnections()
+}
+
+func (r *run) withAdvice(err error) error {
+	refusal, _ := errors.AsType[client.Refusal](err)
+	switch {
+	case refusal.Code == "unauthorized" && !r.target.own:
+		return fmt.Errorf("%w (give the gateway's jwt-secret, jwt-issuer and jwt-audience, or --token)", err)
+	case refusal.Code == "forbidden":
+		return fmt.Errorf("%w (the test uses channels that begin with %q; see --prefix)", err, r.plan.Prefix)
+	case refusal.Code == "rate_limited":
+		return fmt.Errorf("%w (a --token must be made with --backend or --admin)", err)
+	}
+	return err
+}
+
+func (r *run) note(format string, values ...any) {
+	r.report.Notes = append(r.report.Notes, fmt.Sprintf(format, values...))
+}
