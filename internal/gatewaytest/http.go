@@ -32,7 +32,7 @@ func (s *Server) Do(method, path, token, body string, headers ...string) Respons
 			request.Host = value
 		}
 	}
-	response, err := s.http.Client().Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func (s *Server) Do(method, path, token, body string, headers ...string) Respons
 }
 
 // CloseIdle closes the connections that Do keeps open between requests.
-func (s *Server) CloseIdle() { s.http.Client().CloseIdleConnections() }
+func (s *Server) CloseIdle() { s.client.CloseIdleConnections() }
 
 // Metric returns the value of a series, written as in `sluice_closes_total{reason="expired"}`.
 func (s *Server) Metric(series string) float64 {

@@ -44,9 +44,22 @@ type Server struct {
 	URL  string // with the scheme, and no path
 	Path Path
 
-	t    testing.TB
-	http *httptest.Server
-	log  lockedBuffer
+	t      testing.TB
+	client *http.Client
+	tls    *tls.Config // nil without TLS
+	log    lockedBuffer
+}
+
+// Attach returns a client's view of a gateway that runs elsewhere, on plain HTTP. It has no Gateway, log or Metric.
+func Attach(t testing.TB, addr string) *Server {
+	s := &Server{Addr: addr, URL: "http://" + addr, t: t, client: newHTTPClient(&http.Transport{})}
+	t.Cleanup(s.CloseIdle)
+	return s
+}
+
+func newHTTPClient(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, Timeout: Patience,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 // Start runs a gateway until the test ends. Its log is captured, unless the options have a Logger.
@@ -60,22 +73,22 @@ func Start(t testing.TB, path Path, options gateway.Options) *Server {
 	if s.Gateway, err = gateway.New(options); err != nil {
 		t.Fatal(err)
 	}
-	s.http = httptest.NewUnstartedServer(s.Gateway)
-	s.http.Config.ErrorLog = slog.NewLogLogger(options.Logger.Handler(), slog.LevelError)
-	s.http.Listener = path.Listener(s.http.Listener)
+	server := httptest.NewUnstartedServer(s.Gateway)
+	server.Config.ErrorLog = slog.NewLogLogger(options.Logger.Handler(), slog.LevelError)
+	server.Listener = path.Listener(server.Listener)
 	if path == TLS {
-		s.http.StartTLS()
+		server.StartTLS()
+		s.tls = server.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
+		s.tls.ServerName, _, _ = net.SplitHostPort(server.Listener.Addr().String())
 	} else {
-		s.http.Start()
+		server.Start()
 	}
-	s.http.Client().Timeout = Patience
-	s.http.Client().CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	s.Addr, s.URL = s.http.Listener.Addr().String(), s.http.URL
+	s.Addr, s.URL, s.client = server.Listener.Addr().String(), server.URL, newHTTPClient(server.Client().Transport)
 	t.Cleanup(func() {
 		now, cancel := context.WithCancel(context.Background())
 		cancel()
 		s.Shutdown(now)
-		s.http.Close()
+		server.Close()
 		if log := s.Log(); t.Failed() {
 			t.Logf("the end of the gateway's log:\n%s", log[max(0, len(log)-2000):])
 		}
@@ -100,12 +113,6 @@ func (l disguising) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	return struct{ *net.TCPConn }{conn.(*net.TCPConn)}, nil
-}
-
-func (s *Server) tlsConfig() *tls.Config {
-	config := s.http.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
-	config.ServerName, _, _ = net.SplitHostPort(s.Addr)
-	return config
 }
 
 // Log returns all that the gateway has logged, in slog's text format.

@@ -65,8 +65,8 @@ func (s *Server) Connect() *Socket {
 		s.t.Fatal(err)
 	}
 	socket := &Socket{TCP: conn.(*net.TCPConn), t: s.t, conn: conn}
-	if s.Path == TLS {
-		socket.conn = tls.Client(conn, s.tlsConfig())
+	if s.tls != nil {
+		socket.conn = tls.Client(conn, s.tls)
 	}
 	socket.reader = bufio.NewReader(socket.conn)
 	s.t.Cleanup(socket.Close)
