@@ -59,8 +59,8 @@ func diagnostics(g *gateway.Gateway) http.Handler {
 const (
 	// reserved descriptors are for listeners, files and Redis.
 	reserved = 32
-	// lobbySize bounds the memory of connections that are not sessions.
-	lobbySize = 4096
+	// lobbySize bounds the memory of connections that are not sessions. It leaves room for a storm of handshakes.
+	lobbySize = 32 << 10
 )
 
 // A lobby is the HTTP connections that are not sessions. When there is no room for another, the one that
