@@ -108,13 +108,13 @@ func (l *link) identify() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("INFO: %w", err)
 	}
-	identity := ""
+	var identity strings.Builder
 	for line := range strings.Lines(info) {
 		if field, value, _ := strings.Cut(line, ":"); field == "run_id" || field == "master_replid2" {
-			identity += strings.TrimSpace(value)
+			identity.WriteString(strings.TrimSpace(value))
 		}
 	}
-	return identity, nil
+	return identity.String(), nil
 }
 
 // A watchedConn ends its link when it breaks or goes silent.

@@ -94,7 +94,7 @@ func (e *engine) run(l *link, err error) {
 // connect returns a link on which everything has been restored.
 func (e *engine) connect() (*link, error) {
 	l := newLink(e)
-	defer context.AfterFunc(e.closing, func() { l.fail(errDown) })()
+	defer context.AfterFunc(e.closing, func() { l.end(errDown) })()
 	err := l.dial()
 	if err == nil {
 		err = l.restore(e.link.Load())

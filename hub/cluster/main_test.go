@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/redis/rueidis"
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/hub"
@@ -73,6 +74,32 @@ func track(t testing.TB, n *Node, state string) *Client {
 	c := n.Connect()
 	Equal(t, "tracking", c.Track("room", hub.Entry{State: []byte(state)}, 0), nil)
 	return c
+}
+
+func backend(t testing.TB, redis *redistest.Server) rueidis.Client {
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{redis.Addr}, DisableCache: true, ForceSingleClient: true})
+	Equal(t, "connecting", err, nil)
+	t.Cleanup(client.Close)
+	return client
+}
+
+// publisher returns a plain PUBLISH, of any bytes.
+func publisher(t testing.TB, redis *redistest.Server) func(channel, payload string) {
+	client := backend(t, redis)
+	return func(channel, payload string) {
+		if err := client.Do(t.Context(), client.B().Publish().Channel(prefix+channel).Message(payload).Build()).Error(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func listen(t testing.TB, redis *redistest.Server, channel string) <-chan string {
+	heard := make(chan string, 16)
+	client, _ := backend(t, redis).Dedicate()
+	t.Cleanup(client.Close)
+	client.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) { heard <- m.Message }})
+	Equal(t, "subscribing", client.Do(t.Context(), client.B().Subscribe().Channel(channel).Build()).Error(), nil)
+	return heard
 }
 
 // A journal is a log that a test can read.

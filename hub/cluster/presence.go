@@ -43,7 +43,7 @@ type storedEntry struct {
 // readEntry reports false for anything that could not have come from Track.
 func readEntry(text string) (hub.Entry, bool) {
 	var s storedEntry
-	if !fromJSON(text, &s) || len(s.State) > hub.MaxState || s.State != "" && !json.Valid([]byte(s.State)) {
+	if !fromJSON(text, &s) || len(s.State) > hub.MaxState || !json.Valid([]byte(s.State)) {
 		return hub.Entry{}, false
 	}
 	return hub.Entry{ID: s.ID, Session: s.Session, User: s.User, Anonymous: s.Anonymous, Key: s.Key, State: []byte(s.State)}, s.ID != ""

@@ -5,6 +5,7 @@ package redistest
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,7 +54,7 @@ func (g *Group) Failover() {
 }
 
 func (g *Group) ask(args ...string) string {
-	return g.Sentinel.CLI(append(append(g.login[:len(g.login):len(g.login)], "SENTINEL"), args...)...)
+	return g.Sentinel.CLI(slices.Concat(g.login, []string{"SENTINEL"}, args)...)
 }
 
 func waitFor(t testing.TB, s *Server, logged string) {

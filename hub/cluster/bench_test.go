@@ -1,0 +1,145 @@
+//go:build unix
+
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/sluice/sluice/hub"
+	. "github.com/sluice/sluice/hub/internal/enginetest"
+	"github.com/sluice/sluice/internal/redistest"
+)
+
+var payload = strings.Repeat("x", 100)
+
+// An audience is subscribers whose sockets take everything, served by one writer that copies the bytes as a kernel would.
+type audience struct {
+	woken chan *listener
+	bytes atomic.Int64
+}
+
+type listener struct {
+	hub.Subscriber
+	audience *audience
+}
+
+func (l *listener) Wake(bool)            { l.audience.woken <- l }
+func (*listener) Dropped(hub.Limit, int) { panic("a listener was dropped") }
+func (*listener) Missed(hub.Name)        { panic("a listener missed something") }
+
+var payloadOnly = &hub.Format{Message: func(dst []byte, m *hub.Message, _ hub.Name) ([]byte, []byte, string) { return dst, m.Data, "" }}
+
+func newAudience(b *testing.B) *audience {
+	a := &audience{woken: make(chan *listener, 1<<16)}
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		pieces, buffer := make([][]byte, 0, 1024), make([]byte, 0, 64<<10)
+		for l := range a.woken {
+			for more := true; more; more = l.Sent(len(buffer)) {
+				buffer = buffer[:0]
+				for _, piece := range l.Unsent(pieces, cap(buffer)) {
+					buffer = append(buffer, piece...)
+				}
+				a.bytes.Add(int64(len(buffer)))
+			}
+		}
+	})
+	b.Cleanup(func() {
+		close(a.woken)
+		writer.Wait()
+	})
+	return a
+}
+
+func (a *audience) add(b *testing.B, n *Node, name string, options hub.SubscribeOptions) (leave func()) {
+	l := &listener{audience: a}
+	n.Join(&l.Subscriber, "", payloadOnly, l)
+	Equal(b, "subscribing", l.Subscribe(Name(name), options, func(hub.Confirmation) []byte { return nil }), nil)
+	return l.Leave
+}
+
+func (a *audience) waitFor(deliveries int) {
+	for a.bytes.Load() < int64(deliveries*len(payload)) {
+		time.Sleep(100 * time.Microsecond)
+	}
+}
+
+// BenchmarkBroadcast sends one message to 1,000 subscribers. It has no sockets, which favours the hub that stands alone.
+func BenchmarkBroadcast(b *testing.B) {
+	const subscribers, batch = 1000, 256
+	measure := func(b *testing.B, n *Node, publishBatch func()) {
+		a, sent := newAudience(b), 0
+		for range subscribers {
+			b.Cleanup(a.add(b, n, "room", Plain))
+		}
+		for ; b.Loop(); sent += batch {
+			publishBatch()
+			a.waitFor((sent - 16*batch) * subscribers)
+		}
+		a.waitFor(sent * subscribers)
+		b.ReportMetric(float64(sent*subscribers)/b.Elapsed().Seconds(), "deliveries/s")
+	}
+	b.Run("alone", func(b *testing.B) {
+		n, payloads := Start(b, hub.Local, hub.Retention{}), slices.Repeat([]string{payload}, batch)
+		measure(b, n, func() { n.Say("room", payloads...) })
+	})
+	b.Run("plain PUBLISH", func(b *testing.B) {
+		redis := redistest.Start(b)
+		client := backend(b, redis)
+		commands := slices.Repeat([]rueidis.Completed{client.B().Publish().Channel(prefix + "room").Message(payload).Build().Pin()}, batch)
+		measure(b, join(b, redis.URL), func() { client.DoMulti(context.Background(), commands...) })
+	})
+}
+
+func BenchmarkPublish(b *testing.B) {
+	for name, channel := range map[string]func(int) string{
+		"not kept":          func(int) string { return "room" },
+		"one kept channel":  func(int) string { return "short.a" },
+		"100 kept channels": func(i int) string { return "short." + strconv.Itoa(i) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			n, batch := join(b, redistest.Start(b).URL), make([]hub.Message, 100)
+			for i := range batch {
+				batch[i] = hub.Message{Channel: channel(i), Data: []byte(payload), From: "alice"}
+			}
+			for b.Loop() {
+				n.Send(batch...)
+			}
+			b.ReportMetric(float64(b.N*len(batch))/b.Elapsed().Seconds(), "messages/s")
+		})
+	}
+}
+
+// BenchmarkSnapshot opens latest subscriptions among 100,000 channels.
+func BenchmarkSnapshot(b *testing.B) {
+	redis := redistest.Start(b)
+	n, publish := join(b, redis.URL), make([]hub.Message, 100_000)
+	for i := range publish {
+		publish[i] = Message("value."+strconv.Itoa(i), payload)
+	}
+	n.Send(publish...)
+	_, used, _ := strings.Cut(redis.CLI("INFO", "memory"), "used_memory:")
+	for _, c := range []struct {
+		pattern string
+		values  int
+	}{{"value.*", len(publish)}, {"value.9999*", 11}} {
+		b.Run(strconv.Itoa(c.values)+" values", func(b *testing.B) {
+			a := newAudience(b)
+			for total := c.values; b.Loop(); total += c.values {
+				leave := a.add(b, n, c.pattern, Latest)
+				a.waitFor(total)
+				leave()
+			}
+			b.ReportMetric(float64(number(strings.Fields(used)[0]))/float64(len(publish)), "Redis-B/channel")
+		})
+	}
+}

@@ -1,0 +1,322 @@
+//go:build unix
+
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/hub"
+	. "github.com/sluice/sluice/hub/internal/enginetest"
+	"github.com/sluice/sluice/internal/redistest"
+)
+
+// A scene is two nodes under traffic, each with a publisher, readers and someone present.
+type scene struct {
+	*testing.T
+	nodes   []*Node
+	readers []*Client
+	log     journal
+	cursor  string
+
+	stop       func()
+	mu         sync.Mutex
+	accepted   map[string]bool // "channel number"
+	longestAsk time.Duration
+}
+
+var (
+	busyChannels = []string{"room", "log.busy"} // by the node that publishes there
+	revocation   = hub.Revocation{User: "mallory", At: 1000}
+)
+
+func newScene(t *testing.T, options Options) *scene {
+	s := &scene{T: t, accepted: map[string]bool{}}
+	options.Prefix, options.Logger = prefix, s.log.logger()
+	for i := range 2 {
+		n := Start(t, engineFor(t, options), Rules)
+		reader := n.Follow("room", Presence)
+		reader.Follow("log.*", Plain)
+		track(t, n, strconv.Itoa(i))
+		s.nodes, s.readers = append(s.nodes, n), append(s.readers, reader)
+	}
+	Equal(t, "revoking", s.nodes[0].Revoke(revocation), nil)
+	s.cursor = s.nodes[0].Cursor("log.quiet")
+	s.nodes[0].Say("log.quiet", "0")
+
+	var stopped atomic.Bool
+	var publishers sync.WaitGroup
+	for i, n := range s.nodes {
+		publishers.Go(func() {
+			for number := 1; !stopped.Load(); number++ {
+				s.publish(n, busyChannels[i], number)
+				time.Sleep(2 * time.Millisecond)
+			}
+		})
+	}
+	s.stop = func() {
+		stopped.Store(true)
+		publishers.Wait()
+	}
+	t.Cleanup(s.stop)
+	s.waitForTraffic()
+	return s
+}
+
+func (s *scene) publish(n *Node, channel string, number int) {
+	began := time.Now()
+	err := n.Try(Message(channel, strconv.Itoa(number)))[0].Err
+	if err != nil && !errors.Is(err, hub.ErrUnavailable) {
+		s.Errorf("publishing: %v", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.longestAsk = max(s.longestAsk, time.Since(began))
+	s.accepted[fmt.Sprint(channel, " ", number)] = err == nil
+}
+
+func (s *scene) waitForTraffic() {
+	for _, reader := range s.readers {
+		for _, channel := range busyChannels {
+			before := reader.Values()[channel]
+			Eventually(s, "traffic on "+channel, func() bool { return reader.Values()[channel] != before }, true)
+		}
+	}
+}
+
+// recover checks that everything is back, on the server that is now the primary.
+func (s *scene) recover(options Options) {
+	for _, reader := range s.readers {
+		Eventually(s, "a gap", func() bool { return len(reader.Events("gap")) > 0 }, true)
+	}
+	waitReady(s, true, s.nodes...)
+	s.waitForTraffic()
+	s.stop()
+	for _, reader := range s.readers {
+		Eventually(s, "presence", reader.Present, []string{"0", "1"})
+		s.checkOrder(reader)
+	}
+	options.Prefix = prefix
+	Equal(s, "a new node knows the revocation", Start(s, engineFor(s, options), Rules).Knows(revocation), true)
+}
+
+// checkOrder allows a hole in what was accepted only where a gap has come since the message before it.
+func (s *scene) checkOrder(reader *Client) {
+	last, gapped := map[string]int{}, map[string]bool{}
+	for _, e := range reader.Events("message", "gap") {
+		if e.Type == "gap" {
+			gapped[busyChannels[0]], gapped[busyChannels[1]] = true, true
+			continue
+		}
+		number, _ := strconv.Atoi(e.Data)
+		if number <= last[e.Channel] && e.Channel != "log.quiet" {
+			s.Fatalf("%s: %d came after %d", e.Channel, number, last[e.Channel])
+		}
+		for missed := last[e.Channel] + 1; missed < number && !gapped[e.Channel]; missed++ {
+			if s.accepted[fmt.Sprint(e.Channel, " ", missed)] {
+				s.Fatalf("%s: %d is missing, with no gap", e.Channel, missed)
+			}
+		}
+		last[e.Channel], gapped[e.Channel] = number, false
+	}
+}
+
+func within(t testing.TB, what string, took, promised time.Duration) {
+	t.Helper()
+	if took > promised {
+		t.Errorf("%s took %v, and the promise is %v", what, took, promised)
+	}
+}
+
+func TestRedisIsKilledAndComesBackEmpty(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	s := newScene(t, Options{URL: redis.URL})
+	n, leaver := s.nodes[0], track(t, s.nodes[0], "9")
+	redis.Kill()
+	waitReady(t, false, s.nodes...)
+
+	_, subscribing := n.Connect().Try(Name("room"), Plain)
+	_, listing := n.Presence("room")
+	offline := hub.Revocation{User: "eve", At: 5}
+	for _, err := range []error{n.Try(Message("room", "x"))[0].Err, subscribing, listing, n.Connect().Track("room", hub.Entry{}, 0), n.Revoke(offline)} {
+		Equal(t, "while Redis is away", err, errDown)
+	}
+	Equal(t, "a revocation binds its own node", n.Knows(offline), true)
+	leaver.Close()
+	time.Sleep(retryAtMost) // for attempts to fail, which the log must not show
+	Equal(t, "gaps before delivery works", len(s.readers[0].Events("gap")), 0)
+
+	redis.Restart()
+	s.recover(Options{URL: redis.URL})
+	Eventually(t, "and later the others", func() bool { return s.nodes[1].Knows(offline) }, true)
+	Equal(t, "an old cursor", s.nodes[1].Replay("log.quiet", s.cursor), Lost)
+	Equal(t, "losses, connections and lines in the log", []int{s.log.count("lost Redis"), s.log.count("connected to"), s.log.count("\n")}, []int{2, 4, 6})
+}
+
+func TestRedisRestartsFromAnOlderSave(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	s := newScene(t, Options{URL: redis.URL})
+	s.nodes[0].Say("value.a", "saved")
+	viewer, leaver := s.nodes[1].Follow("value.a", Latest), track(t, s.nodes[0], "9")
+	viewer.Expect("saved")
+	redis.CLI("SAVE")
+	leaver.Close()
+	s.nodes[0].Say("log.quiet", "lost")
+	redis.Restart()
+	s.recover(Options{URL: redis.URL})
+	Equal(t, "a cursor from before the lost write", s.nodes[1].Replay("log.quiet", s.cursor), Lost)
+	viewer.Expect("saved", "saved")
+}
+
+func TestRedisFreezes(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	s := newScene(t, Options{URL: redis.URL})
+	redis.Freeze()
+	frozen := time.Now()
+	waitReady(t, false, s.nodes...)
+	within(t, "noticing", time.Since(frozen), 10*time.Second)
+	redis.Thaw()
+	s.recover(Options{URL: redis.URL})
+	within(t, "a publish", s.longestAsk, 5*time.Second)
+	Equal(t, "a cursor, since nothing was lost", s.nodes[1].Replay("log.quiet", s.cursor), "0")
+}
+
+func TestRedisStaysUpButDropsSomething(t *testing.T) {
+	t.Parallel()
+	for command, replay := range map[string]string{"CLIENT KILL TYPE pubsub": "0", "CLIENT KILL TYPE normal": "0", "FLUSHALL": Lost} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			redis := redistest.Start(t)
+			s := newScene(t, Options{URL: redis.URL})
+			redis.CLI(strings.Fields(command)...)
+			s.recover(Options{URL: redis.URL})
+			Equal(t, "the replay", s.nodes[1].Replay("log.quiet", s.cursor), replay)
+		})
+	}
+}
+
+func TestSentinelFailover(t *testing.T) {
+	t.Parallel()
+	for name, fail := range map[string]func(*redistest.Group){
+		"the primary is killed":  func(g *redistest.Group) { g.Primary.Kill() },
+		"the primary freezes":    func(g *redistest.Group) { g.Primary.Freeze() },
+		"the primary is swapped": (*redistest.Group).Failover,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			group := redistest.StartGroup(t, "data-secret", "sentinel-secret")
+			// The first Sentinel in the list is away.
+			url := strings.Replace(group.URL, group.Sentinel.Addr, "127.0.0.1:"+redistest.FreePort(t), 1) + "&addr=" + group.Sentinel.Addr
+			options := Options{URL: url, SentinelPassword: "sentinel-secret"}
+			s := newScene(t, options)
+			fail(group)
+			Eventually(t, "nodes on the new primary", func() bool { return s.log.count(`connected to Redis" address=`+group.Replica.Addr) >= 2 }, true)
+			s.recover(options)
+			Equal(t, "a cursor from the old primary", s.nodes[1].Replay("log.quiet", s.cursor), Lost)
+			s.nodes[1].Follow("log.quiet", Latest).Expect("0")
+			Equal(t, "secrets in the log", s.log.count("secret"), 0)
+		})
+	}
+}
+
+func TestNodeThatMovesLateTellsTheOthers(t *testing.T) {
+	t.Parallel()
+	group := redistest.StartGroup(t, "", "")
+	path := newWire(t, group.Sentinel)
+	reader, late := join(t, group.URL).Follow("room", Plain), join(t, path.url+"?master_set=main")
+	release := path.hold(t)
+	group.Failover()
+	waitGaps(t, reader, 1)
+	late.Say("room", "to the old primary")
+	release()
+	waitGaps(t, reader, 2)
+	reader.Expect()
+}
+
+func TestDemotedServerIsNotUsed(t *testing.T) {
+	t.Parallel()
+	redis, other := redistest.Start(t), redistest.Start(t)
+	s := newScene(t, Options{URL: redis.URL})
+	host, port, _ := net.SplitHostPort(other.Addr)
+	redis.CLI("REPLICAOF", host, port)
+	waitReady(t, false, s.nodes...)
+	redis.CLI("REPLICAOF", "NO", "ONE")
+	s.recover(Options{URL: redis.URL})
+}
+
+func TestLostNodesMembersLeaveAndComeBack(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	path := newWire(t, redis)
+	watcher, lost := join(t, redis.URL).Follow("room", Presence), join(t, path.url)
+	var states []string
+	for range 600 { // more than one heartbeat removes
+		track(t, lost, "1")
+		states = append(states, "1")
+	}
+	Eventually(t, "at first", watcher.Present, states)
+	release, began := path.hold(t), time.Now()
+	Eventually(t, "once it is lost", watcher.Present, nil)
+	within(t, "leaving", time.Since(began), 15*time.Second)
+	Equal(t, "what is left of them", redis.CLI("KEYS", "*presence*")+redis.CLI("KEYS", "*roster*"), "")
+	release()
+	Eventually(t, "once it is back", watcher.Present, states)
+}
+
+func TestBriefLossDoesNotShowInPresence(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	watcher := join(t, redis.URL).Follow("room", Presence)
+	redis.CLI("ACL", "SETUSER", "flaky", "on", ">password", "~*", "&*", "+@all")
+	flaky := join(t, "redis://flaky:password@"+redis.Addr)
+	reader := flaky.Follow("room", Plain)
+	track(t, flaky, "1")
+	Eventually(t, "at first", watcher.Present, []string{"1"})
+	redis.CLI("CLIENT", "KILL", "USER", "flaky")
+	waitGaps(t, reader, 1)
+	Eventually(t, "leases", func() string { return redis.CLI("ZCARD", own+"nodes") }, "2")
+	track(t, flaky, "2")
+	Eventually(t, "afterwards", watcher.Present, []string{"1", "2"})
+	for _, e := range watcher.Events("presence") {
+		Equal(t, "gone", e.Presence.Gone, nil)
+	}
+}
+
+func TestRevocationsOutliveNodesAndTheirKey(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	first := join(t, redis.URL)
+	Equal(t, "revoking", first.Revoke(revocation), nil)
+	Equal(t, "revoking up to an earlier time", first.Revoke(hub.Revocation{User: revocation.User, At: 1}), nil)
+	first.Close()
+	Equal(t, "a later node knows", join(t, redis.URL).Knows(revocation), true)
+
+	redis.CLI("EXPIRE", own+"revoked", "100")
+	Eventually(t, "renewed", func() bool { return number(redis.CLI("TTL", own+"revoked")) > 100 }, true)
+	redis.CLI("DEL", own+"revoked")
+	Eventually(t, "written again", func() string { return redis.CLI("HKEYS", own+"revoked") }, revocation.User)
+}
+
+func TestStartsWithoutRedis(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	redis.Kill()
+	var log journal
+	n := Start(t, engineFor(t, Options{URL: redis.URL, Prefix: prefix, Logger: log.logger()}), Rules)
+	Equal(t, "ready", n.Ready(), errDown)
+	redis.Restart()
+	waitReady(t, true, n)
+	redis.CLI("PUBLISH", prefix+"value.a", "1")
+	n.Follow("value.a", Latest).Expect("1")
+	Equal(t, "complaints", log.count("cannot use Redis"), 1)
+}

@@ -1,0 +1,96 @@
+//go:build unix
+
+package cluster
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"testing"
+
+	. "github.com/sluice/sluice/hub/internal/enginetest"
+	"github.com/sluice/sluice/internal/redistest"
+)
+
+func TestPlainValuesOpenADashboard(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	keeper, other, publish := join(t, redis.URL), join(t, redis.URL), publisher(t, redis)
+	Equal(t, "patterns, which only the keeper holds", redis.CLI("PUBLISH", prefix+"value.a", "0"), "1")
+	keeper.Say("value.a", "1")
+	start := other.Cursor("value.a")
+	publish("value.a", "2")
+	other.Follow("value.a", Latest).Expect("2")
+	publish("value.a", "3")
+	publish("log.a", "not keep: 1")
+
+	viewer := join(t, redis.URL).Follow("*", Latest)
+	viewer.Expect("3")
+	Equal(t, "its cursor", viewer.Events("message")[0].Cursor, "")
+	Equal(t, "since", other.Replay("value.a", start), "")
+}
+
+// Each value is followed at once by a newcomer, who is too late to hear it and may be too early to find it stored.
+func TestNewcomersEndOnTheFinalValue(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	nodes, publish := []*Node{join(t, redis.URL), join(t, redis.URL)}, publisher(t, redis)
+	var channels sync.WaitGroup
+	for seed := range uint64(4) {
+		channels.Go(func() {
+			dice, channel, value := rand.New(rand.NewPCG(seed, 0)), "value."+decimal(seed), 0
+			for range 60 {
+				for range 1 + dice.IntN(3) {
+					if value++; dice.IntN(3) == 0 {
+						nodes[dice.IntN(2)].Say(channel, strconv.Itoa(value))
+					} else {
+						publish(channel, strconv.Itoa(value))
+					}
+				}
+				c := nodes[dice.IntN(2)].Follow([]string{channel, channel + "*"}[dice.IntN(2)], Latest)
+				Eventually(t, channel, c.Values, map[string]string{channel: strconv.Itoa(value)})
+				NeverBackwards(t, c)
+				c.Close()
+			}
+		})
+	}
+	channels.Wait()
+}
+
+func TestLatePlainValueDoesNotReplaceANewerOne(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	slow := newWire(t, redis)
+	join(t, slow.url)
+	other := join(t, redis.URL)
+	release := slow.hold(t)
+	publisher(t, redis)("value.a", "older")
+	other.Say("value.a", "newer")
+	release()
+	other.Follow("value.a", Latest).Expect("newer")
+}
+
+func TestKeeperIsReplaced(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*testing.T, *Node, *wire){
+		"when it closes":      func(_ *testing.T, n *Node, _ *wire) { n.Close() },
+		"when it goes silent": func(t *testing.T, _ *Node, w *wire) { w.hold(t) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			redis := redistest.Start(t)
+			path, publish := newWire(t, redis), publisher(t, redis)
+			first, second := join(t, path.url), join(t, redis.URL)
+			publish("value.before", "1")
+			second.Follow("value.before", Latest).Expect("1")
+
+			lose(t, first, path)
+			viewer := second.Follow("value.before", Latest)
+			Eventually(t, "stored by the second", func() string {
+				publish("value.after", "2")
+				return redis.CLI("EXISTS", own+"stream:value.after")
+			}, "1")
+			viewer.Expect("1")
+		})
+	}
+}

@@ -1,0 +1,123 @@
+//go:build unix
+
+package cluster
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/hub"
+	. "github.com/sluice/sluice/hub/internal/enginetest"
+	"github.com/sluice/sluice/internal/redistest"
+)
+
+func checkRefusal(t *testing.T, err error, want string) {
+	t.Helper()
+	if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
+		t.Errorf("got %q, want %q in it and no password", text, want)
+	}
+}
+
+func TestBadOptionsNameTheSetting(t *testing.T) {
+	notPEM := writeFile(t, "ca.pem", []byte("hello"))
+	for _, c := range []struct {
+		Options
+		want string
+	}{
+		{Options{URL: "redis://host"}, "redis-url: set redis-prefix or redis-channels"},
+		{Options{URL: "host:6379", Prefix: "a"}, "redis-url: write"},
+		{Options{URL: "redis:hunter2", Prefix: "a"}, "redis-url: write"},
+		{Options{URL: "redis://:hunter2%@host", Prefix: "a"}, "percent-encode"},
+		{Options{URL: "redis://:1/hunter2@host", Prefix: "a"}, "percent-encode"},
+		{Options{URL: "redis://:1#hunter2@host", Prefix: "a"}, "percent-encode"},
+		{Options{URL: "redis://:1?hunter2@host", Prefix: "a"}, "redis-url: the only parameters"},
+		{Options{URL: "redis://host?protocol=2", Prefix: "a"}, "redis-url: the only parameters"},
+		{Options{URL: "redis://:hunter2@host?addr=other", Prefix: "a"}, "Redis Cluster is not supported"},
+		{Options{URL: "redis://host", Prefix: "a:__sluice__:"}, "redis-prefix:"},
+		{Options{URL: "redis://host", Channels: []string{"a", ""}}, "redis-channels:"},
+		{Options{URL: "redis://host", Prefix: "a", SentinelPassword: "hunter2"}, "redis-sentinel-password:"},
+		{Options{URL: "redis://host", Prefix: "a", CAFile: notPEM}, "redis-ca-file: redis-url does not use TLS"},
+		{Options{URL: "rediss://host", Prefix: "a", CAFile: notPEM}, "holds no PEM certificate"},
+		{Options{URL: "rediss://host", Prefix: "a", CAFile: notPEM + "x"}, "redis-ca-file: open"},
+	} {
+		_, err := New(c.Options)
+		checkRefusal(t, err, c.want)
+	}
+}
+
+func refusedStart(t *testing.T, options Options, want string) {
+	t.Helper()
+	options.Prefix, options.Logger = prefix, slog.New(slog.DiscardHandler)
+	h, err := hub.New(hub.Options{Engine: engineFor(t, options)})
+	if checkRefusal(t, err, want); err == nil {
+		h.Close()
+	}
+}
+
+func TestStartRefusesAnUnfitRedis(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Start(t, "--cluster-enabled", "yes", "--cluster-port", redistest.FreePort(t))
+	refusedStart(t, Options{URL: cluster.URL}, "redis-url: this is a Redis Cluster")
+
+	locked := redistest.Start(t, "--requirepass", "right",
+		"--user", "deaf", "on", ">hunter2", "~*", "resetchannels", "+@all",
+		"--user", "keyless", "on", ">hunter2", "&*", "+@all")
+	refusedStart(t, Options{URL: locked.URL}, "redis-url: Redis needs a password")
+	refusedStart(t, Options{URL: "redis://:hunter2@" + locked.Addr}, "redis-url: WRONGPASS")
+	refusedStart(t, Options{URL: "redis://:right@" + locked.Addr + "/99"}, "DB index is out of range")
+	refusedStart(t, Options{URL: "redis://deaf:hunter2@" + locked.Addr}, "own channels, "+own+"*: NOPERM")
+	refusedStart(t, Options{URL: "redis://keyless:hunter2@" + locked.Addr}, "the keys "+own+"*")
+
+	group := redistest.StartGroup(t, "right", "watch")
+	refusedStart(t, Options{URL: group.URL}, "check redis-sentinel-password")
+	refusedStart(t, Options{URL: group.URL, SentinelPassword: "hunter2"}, "check redis-sentinel-password")
+	refusedStart(t, Options{URL: group.URL + "x", SentinelPassword: "watch"}, `no master_set "mainx"`)
+	refusedStart(t, Options{URL: "redis://:watch@" + group.Sentinel.Addr}, "this is a Sentinel")
+}
+
+func TestTLSAndUnixSockets(t *testing.T) {
+	t.Parallel()
+	public, private, _ := ed25519.GenerateKey(rand.Reader)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	Equal(t, "making a certificate", err, nil)
+	key, _ := x509.MarshalPKCS8PrivateKey(private)
+	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
+	certificateFile := writeFile(t, "cert.pem", []byte(strings.ReplaceAll(text, "\n", "\r\n")))
+	keyFile := writeFile(t, "key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+
+	port, socket := redistest.FreePort(t), filepath.Join(t.TempDir(), "s")
+	redistest.Start(t, "--tls-port", port, "--tls-cert-file", certificateFile, "--tls-key-file", keyFile,
+		"--tls-auth-clients", "no", "--unixsocket", socket, "--requirepass", "p/ss")
+	url := "rediss://:p%2Fss@127.0.0.1:" + port + "\r\n"
+	refusedStart(t, Options{URL: url}, "redis-url: tls: failed to verify certificate")
+	c := Start(t, engineFor(t, Options{URL: url, Prefix: prefix, CAFile: certificateFile}), Rules).Follow("room", Plain)
+	join(t, "unix://:p%2Fss@"+socket).Say("room", "hello")
+	c.Expect("hello")
+}
+
+func writeFile(t *testing.T, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Equal(t, "writing "+name, os.WriteFile(path, content, 0o600), nil)
+	return path
+}
+
+// documentedACL returns the ACL SETUSER command from the docs.
+func documentedACL(t *testing.T) []string {
+	page, err := os.ReadFile("../../docs/cluster.md")
+	Equal(t, "reading the docs", err, nil)
+	_, rest, _ := strings.Cut(string(page), "```\nACL SETUSER")
+	rules, _, _ := strings.Cut(rest, "```")
+	return strings.Fields("ACL SETUSER" + rules)
+}
