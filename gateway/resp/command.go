@@ -26,6 +26,8 @@ const (
 	whileSubscribed
 	neverQueued
 	needsAdmin
+	// A subscriber gets this reply before any delivery from then on. The reply that ends a subscription must come after them.
+	repliesFirst
 
 	always = beforeLogin | whileSubscribed | neverQueued
 	many   = maxArguments
@@ -35,13 +37,13 @@ var commands = map[string]*command{}
 
 func init() { // EXEC looks commands up, so the table cannot be the variable's initial value
 	for _, row := range []command{
-		{"publish", 2, 2, 0, (*connection).publish, (*connection).mayPublish},
+		{"publish", 2, 2, repliesFirst, (*connection).publish, (*connection).mayPublish},
 		{"subscribe", 1, many, whileSubscribed, channels.subscribe, channels.permit},
 		{"psubscribe", 1, many, whileSubscribed, patterns.subscribe, patterns.permit},
 		{"unsubscribe", 0, many, whileSubscribed, channels.unsubscribe, nil},
 		{"punsubscribe", 0, many, whileSubscribed, patterns.unsubscribe, nil},
 
-		{"hello", 0, many, beforeLogin, (*connection).hello, nil},
+		{"hello", 0, many, beforeLogin | repliesFirst, (*connection).hello, nil},
 		{"auth", 1, many, beforeLogin, (*connection).auth, nil},
 		{"ping", 0, many, whileSubscribed, (*connection).ping, nil},
 		{"echo", 1, 1, 0, (*connection).echo, nil},
@@ -50,7 +52,7 @@ func init() { // EXEC looks commands up, so the table cannot be the variable's i
 		{"quit", 0, many, always, (*connection).quit, nil},
 
 		{"multi", 0, 0, neverQueued, (*connection).multi, nil},
-		{"exec", 0, 0, neverQueued, (*connection).exec, nil},
+		{"exec", 0, 0, neverQueued | repliesFirst, (*connection).exec, nil},
 		{"discard", 0, 0, neverQueued, (*connection).discard, nil},
 
 		{"client", 1, many, 0, nil, nil},
@@ -167,8 +169,8 @@ func (c *connection) execute(cmd *command, args [][]byte) {
 	if cmd.name != "publish" {
 		c.sendPublishes()
 	}
-	if c.Subscriptions() > 0 {
-		c.reserve() // what the command causes comes after its reply
+	if cmd.flags&repliesFirst != 0 && c.Subscriptions() > 0 {
+		c.reserve()
 	}
 	if err := cmd.run(c, args); err != nil {
 		c.refuse(err)
