@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -113,7 +114,9 @@ func decodeBody(c echo.Context, into any) error {
 		decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
 		decoder.DisallowUnknownFields()
 		decoder.UseNumber()
-		err = decoder.Decode(into)
+		if err = decoder.Decode(into); err == nil && decoder.Decode(new(any)) != io.EOF {
+			err = errors.New("more follows the first value")
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("the body is not the JSON that this route takes: %w", err)

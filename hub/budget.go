@@ -30,13 +30,13 @@ func (b *budget) list() []*Queue {
 // pin counts a chunk as held for this queue. However many queues pin it, its bytes count once.
 func (q *Queue) pin(c *chunk) {
 	q.charge(slotSize)
-	if c.pins.Add(1) == 1 {
+	if !c.static && c.pins.Add(1) == 1 {
 		q.hub.budget.used.Add(int64(len(c.bytes) + chunkOverhead))
 	}
 }
 
 func (q *Queue) unpin(c *chunk) {
-	if c.pins.Add(-1) == 0 {
+	if !c.static && c.pins.Add(-1) == 0 {
 		q.hub.budget.used.Add(-int64(len(c.bytes) + chunkOverhead))
 	}
 	q.charge(-slotSize)

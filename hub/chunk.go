@@ -11,6 +11,7 @@ type chunk struct {
 	bytes     []byte
 	pins      atomic.Int32 // by queues that are behind; the first pin charges the budget
 	endsFrame bool         // a close frame may follow
+	static    bool         // it outlives every hub, so no budget counts it
 }
 
 // What the budget counts for a chunk beyond its bytes, and for each queue's reference to it.
@@ -20,7 +21,7 @@ const (
 )
 
 // unfilled holds the place of a chunk that is not known yet. Nothing behind it is sent.
-var unfilled = new(chunk)
+var unfilled = &chunk{static: true}
 
 // A parcel is one or more deliveries: a single chunk, or three where
 // the one in the middle is a large payload that other parcels share.

@@ -23,7 +23,7 @@ type Batch struct {
 // NewBatch describes frames that hold deliveries with a separator between them and end in close.
 // open appends a frame's beginning, given the size of all that follows it.
 func NewBatch(open func(dst []byte, size int) []byte, separator, close string) *Batch {
-	return &Batch{open: open, separator: chunk{bytes: []byte(separator)}, close: chunk{bytes: []byte(close), endsFrame: true}}
+	return &Batch{open, chunk{bytes: []byte(separator), static: true}, chunk{bytes: []byte(close), static: true, endsFrame: true}}
 }
 
 // appendRun appends the deliveries of several messages.

@@ -75,13 +75,15 @@ type Queue struct {
 // Send queues whole frames, which it keeps.
 func (q *Queue) Send(frames []byte) { q.send(&chunk{bytes: frames, endsFrame: true}) }
 
-// A Frame is bytes that many queues send without a copy.
+// A Frame is a constant that any queue can send without an allocation.
 type Frame struct{ chunk chunk }
 
 // NewFrame wraps whole frames, which it keeps.
-func NewFrame(frames []byte) *Frame { return &Frame{chunk{bytes: frames, endsFrame: true}} }
+func NewFrame(frames []byte) *Frame {
+	return &Frame{chunk{bytes: frames, static: true, endsFrame: true}}
+}
 
-// SendFrame queues a shared frame.
+// SendFrame queues a constant.
 func (q *Queue) SendFrame(f *Frame) { q.send(&f.chunk) }
 
 func (q *Queue) send(c *chunk) {

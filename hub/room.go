@@ -181,15 +181,15 @@ func (h *Hub) Presence(channel string) ([]Entry, error) {
 // An announcement is a change that is encoded once for each format.
 type announcement struct {
 	PresenceChange
-	frames map[*Format]*Frame
+	frames map[*Format]*chunk
 }
 
 func (a *announcement) sendTo(q *Queue) {
 	if a.frames[q.format] == nil {
 		if a.frames == nil {
-			a.frames = map[*Format]*Frame{}
+			a.frames = map[*Format]*chunk{}
 		}
-		a.frames[q.format] = NewFrame(q.format.Presence(&a.PresenceChange))
+		a.frames[q.format] = &chunk{bytes: q.format.Presence(&a.PresenceChange), endsFrame: true}
 	}
-	q.SendFrame(a.frames[q.format])
+	q.send(a.frames[q.format])
 }

@@ -16,10 +16,9 @@ const (
 func (r *Registry) sweep() {
 	var due []*Session
 	for timer := time.NewTimer(0); ; {
-		limits := r.limits.Load()
 		period := sweepEvery
-		if limits.Heartbeat > 0 {
-			period = min(period, max(limits.Heartbeat/4, time.Millisecond))
+		if heartbeat := r.limits.Load().Heartbeat; heartbeat > 0 {
+			period = min(period, max(heartbeat/4, time.Millisecond))
 		}
 		timer.Reset(period)
 		select {
@@ -36,8 +35,9 @@ func (r *Registry) sweep() {
 		}
 		r.mu.Unlock()
 		for _, s := range due {
-			// An Auth in the meantime sets due to 0, which must stand.
+			// An Auth or a Reload from here on sets due to 0, which must stand.
 			s.due.Store(math.MaxInt64)
+			limits := r.limits.Load()
 			s.due.CompareAndSwap(math.MaxInt64, int64(min(s.checkToken(limits, now), s.checkLife(limits, now))))
 		}
 		clear(due)

@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"time"
+	"unicode/utf8"
 
 	"github.com/coder/websocket"
 
@@ -136,7 +138,14 @@ func (c *connection) sendControlFrame(frame []byte) {
 	if frame[0] != final|opClose {
 		c.Queue().Send(frame)
 		c.Queue().Pace()
-	} else if !c.Queue().Finish(frame) {
+		return
+	}
+	// The library echoes a peer's close frame without looking at its reason.
+	if len(frame) > 4 && !utf8.Valid(frame[4:]) {
+		c.Close(session.NotUTF8)
+		frame = binary.BigEndian.AppendUint16([]byte{final | opClose, 2}, uint16(session.NotUTF8.Code))
+	}
+	if !c.Queue().Finish(frame) {
 		c.socket.Abort()
 	}
 }
