@@ -219,6 +219,7 @@ func TestSentinelFailover(t *testing.T) {
 			url := strings.Replace(group.URL, group.Sentinel.Addr, "127.0.0.1:"+redistest.FreePort(t), 1) + "&addr=" + group.Sentinel.Addr
 			options := Options{URL: url, SentinelPassword: "sentinel-secret"}
 			s := newScene(t, options)
+			Eventually(t, "replicated", func() string { return group.Replica.CLI("-a", "data-secret", "EXISTS", own+"stream:log.quiet") }, "1")
 			fail(group)
 			Eventually(t, "nodes on the new primary", func() bool { return s.log.count(`connected to Redis" address=`+group.Replica.Addr) >= 2 }, true)
 			s.recover(options)

@@ -301,10 +301,12 @@ func TestScriptFlushLosesNothing(t *testing.T) {
 func TestFullRedisRefusesOnlyKeptMessages(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
-	a := join(t, redis.URL)
-	start := a.Cursor("log.a")
+	a, b := join(t, redis.URL), join(t, redis.URL)
+	c, start := b.Follow("*", Plain), a.Connect().Follow("log.a", Plain).Cursor
 	redis.CLI("CONFIG", "SET", "maxmemory", "1")
-	c := join(t, redis.URL).Follow("*", Plain)
+	leases := func() string { return redis.CLI("ZRANGE", own+"nodes", "0", "0", "WITHSCORES") }
+	before := leases()
+	Eventually(t, "heartbeats go on", func() bool { return leases() != before }, true)
 	results := a.Try(Message("log.a", "kept"), Message("room", "passing"))
 	Equal(t, "the errors", fmt.Sprint(results[0].Err, ", ", results[1].Err), "unavailable: Redis is out of memory, <nil>")
 	c.Expect("passing")
