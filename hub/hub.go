@@ -136,10 +136,18 @@ func (h *Hub) CheckSize(m *Message) error {
 	}
 	// Escaping makes six bytes of one at most, so most messages need no closer look.
 	hard := limits.Buffer.Hard
-	if hard.reached(6*(len(m.Data)+4*MaxName)) && hard.reached(h.options.FrameSize(m)) {
+	if hard.reached(6*(len(m.Data)+4*MaxName)) && hard.reached(h.frameSize(m)) {
 		return fmt.Errorf("%w: with its framing it could reach the hard limit of client-output-buffer-limit, %v", ErrTooLarge, hard)
 	}
 	return nil
+}
+
+// frameSize measures a copy. A pointer that reaches a function value escapes, which would put every message on the heap.
+func (h *Hub) frameSize(m *Message) int {
+	measured := *m
+	size := h.options.FrameSize(&measured)
+	m.Rendered = measured.Rendered
+	return size
 }
 
 // Publish sends messages that have passed CheckName and CheckSize, in order, and fills in results.

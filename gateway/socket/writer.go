@@ -63,12 +63,11 @@ func (w *writer) run() {
 	release := time.AfterFunc(time.Hour, func() { notify(w.signal) })
 	defer release.Stop()
 	for ; !w.pool.closed.Load(); <-w.signal {
+		// Readers that are ready go first. Otherwise each publisher's input would be followed by a write of its own to every subscriber.
+		runtime.Gosched()
 		w.round()
 		if len(w.held) > 0 {
 			release.Reset(w.heldUntil - w.pool.now())
-		}
-		if w.woken.Load() != nil {
-			runtime.Gosched() // readers get their turn between rounds
 		}
 	}
 }
