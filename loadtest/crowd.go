@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -45,14 +46,15 @@ func (r *run) gather(ctx context.Context) error {
 	if r.readers = r.readers[:keep]; keep == 0 {
 		return fmt.Errorf("no reader could connect. %s", advice)
 	}
-	r.note("The test ran with %d of %d readers. %s", keep, r.plan.Readers, advice)
+	r.note("The test ran with %s of %s readers. %s", report.Whole(int64(keep)), report.Whole(int64(r.plan.Readers)), advice)
 	return nil
 }
 
 // limitAdvice explains an error that means "no room for more connections". For any other it returns "".
 func limitAdvice(err error, wanted int) string {
 	closed, _ := errors.AsType[client.Closed](err)
-	descriptors := wanted + max(wanted/14, 128) // a gateway keeps a sixteenth of its limit free
+	refusal, _ := errors.AsType[client.Refusal](err)
+	descriptors := (wanted + wanted/14 + 128 + 999) / 1000 * 1000 // a gateway keeps a sixteenth of its limit free
 	switch {
 	case errors.Is(err, syscall.EMFILE):
 		return fmt.Sprintf("The generator reached its limit of open files, and each connection needs one. "+
@@ -62,15 +64,17 @@ func limitAdvice(err error, wanted int) string {
 	case errors.Is(err, syscall.EADDRNOTAVAIL):
 		return "This machine ran out of local ports, and each connection to one address needs its own. On Linux, widen the range with " +
 			"`sysctl net.ipv4.ip_local_port_range=\"1024 65535\"`. For more than that, run generators on several machines."
+	case strings.Contains(closed.Reason+refusal.Message, "max-user-connections"):
+		return "The gateway reached max-user-connections, since one token is one user. Use a token that was made with --backend or --admin."
 	case closed.Code == codeTooMany:
-		return fmt.Sprintf("The gateway refused more: %q. Its max-connections stays below its limit of open files, which `ulimit -n %d` raises "+
-			"(in Docker, --ulimit nofile=%[2]d). Its max-user-connections binds one --token that is not a backend's.", closed.Reason, descriptors)
+		return fmt.Sprintf("The gateway reached max-connections, which always stays below its limit of open files. "+
+			"Raise that with `ulimit -n %d` (in Docker, --ulimit nofile=%[1]d).", descriptors)
 	}
 	return ""
 }
 
 // storm cuts every reader off, and has all come back at once.
-func (r *run) storm(ctx context.Context) error {
+func (r *run) storm(ctx context.Context) {
 	cut(r.readers)
 	r.following.Wait()
 	for _, reader := range r.readers {
@@ -80,14 +84,14 @@ func (r *run) storm(ctx context.Context) error {
 	before := len(r.readers)
 	logins, err := r.connect(ctx, "reconnecting", before, stormAttempts)
 	if r.report.Storm = &logins; err != nil {
-		return fmt.Errorf("only %d of %d readers got back in: %w", len(r.readers), before, err)
+		r.shutOut = fmt.Errorf("only %d of %d readers got back in: %w", len(r.readers), before, err)
 	}
-	return nil
 }
 
 // connect logs the readers in, until the first failure. It leaves those that got in.
 func (r *run) connect(ctx context.Context, doing string, atOnce, attempts int) (report.Logins, error) {
-	var started, finished, retries atomic.Int64
+	var started, finished atomic.Int64
+	var retries retrier
 	var failure atomic.Pointer[error]
 	wanted, before, start := int64(len(r.readers)), r.monitor.read(), time.Now()
 	r.progress.show(func() string { return fmt.Sprintf("%s: %d of %d", doing, finished.Load(), wanted) })
@@ -101,7 +105,7 @@ func (r *run) connect(ctx context.Context, doing string, atOnce, attempts int) (
 				if int64(atOnce) == wanted {
 					began = start // waiting for a turn is part of a storm
 				}
-				if err := retry(ctx, attempts, &retries, func() error { return r.logIn(ctx, r.readers[i]) }); err != nil {
+				if err := retries.do(ctx, attempts, func() error { return r.logIn(ctx, r.readers[i]) }); err != nil {
 					failure.CompareAndSwap(nil, &err)
 					return
 				}
@@ -112,7 +116,7 @@ func (r *run) connect(ctx context.Context, doing string, atOnce, attempts int) (
 	}
 	workers.Wait()
 
-	logins := report.Logins{Seconds: time.Since(start).Seconds(), Retries: retries.Load()}
+	logins := report.Logins{Seconds: time.Since(start).Seconds(), Retries: retries.count.Load(), RetryCause: retries.cause}
 	latencies := newHistogram()
 	for i, reader := range r.readers {
 		if reader.conn != nil {
@@ -130,14 +134,21 @@ func (r *run) connect(ctx context.Context, doing string, atOnce, attempts int) (
 	return logins, nil
 }
 
-// retry backs off with jitter, as a browser client does.
-func retry(ctx context.Context, attempts int, retries *atomic.Int64, try func() error) error {
+// A retrier backs off with jitter, as a browser client does.
+type retrier struct {
+	count atomic.Int64
+	cause string // of the first retry
+}
+
+func (r *retrier) do(ctx context.Context, attempts int, try func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := try()
 		if err == nil || attempt == attempts || !sleep(ctx, rand.N(50*time.Millisecond<<attempt)) {
 			return err
 		}
-		retries.Add(1)
+		if r.count.Add(1) == 1 {
+			r.cause = err.Error()
+		}
 	}
 }
 

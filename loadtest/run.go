@@ -37,7 +37,8 @@ type run struct {
 	empty      reading   // before the readers came
 	readings   []reading // from the start of the load to its end
 	start, end time.Duration
-	unfinished bool // an interruption left messages under way
+	shutOut    error // why readers did not get back in after a storm
+	unfinished bool  // an interruption left messages under way
 	report     report.Report
 }
 
@@ -109,7 +110,7 @@ func (r *run) prepare(ctx context.Context, abort context.CancelCauseFunc) error 
 		return fmt.Errorf("readers: %w", err)
 	}
 	if r.plan.storm && ctx.Err() == nil {
-		return r.storm(ctx)
+		r.storm(ctx)
 	}
 	return nil
 }
@@ -232,6 +233,8 @@ func (r *run) withAdvice(err error) error {
 		return fmt.Errorf("%w (give the gateway's jwt-secret, jwt-issuer and jwt-audience, or --token)", err)
 	case refusal.Code == "forbidden":
 		return fmt.Errorf("%w (the test uses channels that begin with %q; see --prefix)", err, r.plan.Prefix)
+	case refusal.Code == "not_found":
+		return fmt.Errorf("%w (--url is the gateway's base URL, without /ws)", err)
 	case refusal.Code == "rate_limited":
 		return fmt.Errorf("%w (a --token must be made with --backend or --admin)", err)
 	}

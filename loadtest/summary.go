@@ -79,6 +79,9 @@ func (r *run) summarizeProcesses() {
 				GeneratorCPU: perSecond(now.generatorSeconds-before.generatorSeconds, before, now)})
 		}
 	}
+	opening := g.Timeline[0] // the first stretch's CPU holds from its start
+	opening.Seconds, opening.Memory = first.time.Sub(r.readings[0].time).Seconds(), first.memory
+	g.Timeline = slices.Insert(g.Timeline, 0, opening)
 	r.report.Gateway = g
 }
 

@@ -21,11 +21,14 @@ func (r *run) judge(broken error) {
 		check("loss", out.Lost == 0, "%s lost", report.Whole(out.Lost))
 	}
 	check("order", out.OutOfOrder == 0, "%s out of order", report.Whole(out.OutOfOrder))
-	if i := slices.IndexFunc(r.readers, func(r *reader) bool { return !r.stalled && r.dropped() }); i >= 0 {
+	switch i := slices.IndexFunc(r.readers, func(r *reader) bool { return !r.stalled && r.dropped() }); {
+	case i >= 0:
 		check("connections", false, "%d of the readers that were reading lost their connection, one with: %v", out.Disconnected, r.readers[i].ending)
-	} else if broken != nil {
+	case r.shutOut != nil:
+		check("connections", false, "%v", r.shutOut)
+	case broken != nil:
 		check("connections", false, "publishing ended early: %v", broken)
-	} else {
+	default:
 		check("connections", true, "none that was reading was closed")
 	}
 	if limit := r.plan.MaxP99.Seconds() * 1000; limit > 0 {
@@ -46,6 +49,9 @@ func (r *run) judge(broken error) {
 
 func (r *run) noteShortfalls(complete bool) {
 	out := &r.report
+	if out.Storm != nil && out.Storm.Retries > 0 {
+		r.note("Some readers had to try again, the first after: %s.", out.Storm.RetryCause)
+	}
 	if r.unfinished {
 		r.note("Messages were still under way at the end. Only those that a reader skipped count as lost.")
 	}
@@ -53,7 +59,7 @@ func (r *run) noteShortfalls(complete bool) {
 		r.note("The rate was not held: %s messages a second got through, of %s. The wait counts as latency.", report.Count(out.PublishedPerSecond), report.Count(rate))
 	}
 	if left := out.Slow.Stalled - out.Slow.Dropped; left > 0 {
-		r.note("%d stalled readers were not dropped, with about %s sent to each. To reach a limit, raise --rate, --size or --duration.",
+		r.note("%d of the stalled readers stayed connected, with about %s sent to each. To reach a limit, raise --rate, --size or --duration.",
 			left, report.Bytes(float64(r.plan.owed(0, out.Published))*float64(r.plan.Size)))
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 // A nil flag leaves the scenario's default. No variable sets --url, so that load never goes anywhere by accident.
 type loadtestCommand struct {
-	Scenario   string   `arg:"" enum:"broadcast,typing,dashboard,patterns,slow,idle,storm" help:"One of ${enum}."`
+	Scenario   string   `arg:"" enum:"broadcast,typing,dashboard,patterns,slow,idle,storm" help:"One of those above."`
 	ServeFlags []string `arg:"" optional:"" name:"serve-flag" help:"After --, flags for the gateway that the test starts."`
 
 	Readers    *int           `env:"-" group:"Work" placeholder:"N" help:"Subscribed connections."`
@@ -75,19 +75,29 @@ func (c *loadtestCommand) test() (exitCode int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	// A path that cannot be written is found out now, and not after the run.
 	if c.HTML != "" {
-		page, err := os.OpenFile(c.HTML, os.O_WRONLY|os.O_CREATE, 0o666)
-		if err != nil {
+		if err := checkWritable(c.HTML); err != nil {
 			return 0, fmt.Errorf("--html: %w", err)
 		}
-		page.Close()
 	}
 	result, err := c.measure(plan)
 	if err != nil {
 		return 0, err
 	}
 	return exitCodeOf(result), c.write(result)
+}
+
+// checkWritable finds a bad path before a long run, and leaves things as they were.
+func checkWritable(path string) error {
+	_, absent := os.Lstat(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	if file.Close(); absent != nil {
+		return os.Remove(path)
+	}
+	return nil
 }
 
 func (c *loadtestCommand) plan() (loadtest.Plan, error) {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"strconv"
 	"strings"
 
@@ -46,4 +47,4 @@ func Millis(ms float64) string {
 
 func seconds(value float64) string { return digits(value) + " s" }
 
-func percent(cores float64) string { return humanize.CommafWithDigits(round(cores*100), 1) + "%" }
+func percent(cores float64) string { return digits(math.Round(cores*1000)/10) + "%" }

@@ -2,6 +2,7 @@ package report
 
 import (
 	_ "embed"
+	"fmt"
 	"html/template"
 	"io"
 	"math"
@@ -30,6 +31,8 @@ func (r *Report) headlines() []row {
 	switch {
 	case r.Storm != nil:
 		rows = []row{readers, {"All back after", Millis(r.Storm.Seconds * 1000)}, {"Reconnect time, p99", Millis(r.Storm.Latency.P99)}}
+	case r.Slow.Stalled > 0:
+		rows = []row{rows[0], rows[2], {"Stalled readers dropped", fmt.Sprintf("%d of %d", r.Slow.Dropped, r.Slow.Stalled)}}
 	case r.Work.Idle && r.Gateway != nil:
 		rows = []row{readers, {"Memory for each", Bytes(r.Gateway.MemoryPerReader)}}
 	case r.Work.Idle:

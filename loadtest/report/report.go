@@ -69,6 +69,7 @@ const LatencyCheck = "max-p99"
 type Logins struct {
 	Seconds           float64 `json:"seconds"`
 	Retries           int64   `json:"retries"`
+	RetryCause        string  `json:"retryCause,omitempty"` // of the first
 	GatewayCPUSeconds float64 `json:"gatewayCpuSeconds,omitempty"`
 	Latency           Latency `json:"latency"`
 }

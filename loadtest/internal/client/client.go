@@ -23,6 +23,8 @@ import (
 // loginTimeout bounds the time from dialing to the last reply.
 const loginTimeout = 15 * time.Second
 
+var errNoAnswer = fmt.Errorf("no answer within %v", loginTimeout)
+
 type bulkBuffer [128 << 10]byte
 
 var bulkBuffers = sync.Pool{New: func() any { return new(bulkBuffer) }}
@@ -48,7 +50,7 @@ type Login struct {
 
 // Dial returns once the gateway has accepted the token and the commands.
 func Dial(ctx context.Context, login Login) (*Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errNoAnswer)
 	defer cancel()
 	dialer := net.Dialer{KeepAlive: -1}
 	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(login.URL.Hostname(), cmp.Or(login.URL.Port(), login.URL.Scheme)))
@@ -64,7 +66,7 @@ func Dial(ctx context.Context, login Login) (*Conn, error) {
 		err = c.logIn(login)
 	}
 	if !stop() {
-		err = fmt.Errorf("no answer within %v: %w", loginTimeout, ctx.Err())
+		err = context.Cause(ctx)
 	}
 	if err != nil {
 		c.Cut()
