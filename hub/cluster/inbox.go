@@ -57,15 +57,18 @@ func (l *link) extendRun(arrived *rueidis.PubSubMessage) {
 	in := &l.inbox
 	via := l.inHub(hub.Name{Text: arrived.Channel})
 	m, readable := unseal(via.Text, arrived.Message)
-	if arrived.Pattern != "" {
-		via = l.inHub(hub.Name{Text: arrived.Pattern, Pattern: true})
+	if pattern := (hub.Name{Text: arrived.Pattern, Pattern: true}); pattern.Text != "" {
+		via = l.inHub(pattern)
+		// A copy that only the keeper wants must not cut the sessions' run short.
+		if l.keeper.observe(via.Text, &m) && l.interests.count(pattern) == 1 {
+			return
+		}
 	}
 	if via != in.via || !readable {
 		l.deliverRun()
 		in.via = via
 	}
 	if readable {
-		l.keeper.observe(via, &m)
 		in.run = append(in.run, m)
 	} else if in.open {
 		l.receiver.Gap(via)

@@ -73,6 +73,12 @@ func (in *interests) release(name hub.Name) {
 	}
 }
 
+func (in *interests) count(name hub.Name) int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.holders[name]
+}
+
 // moveTo subscribes to everything again, and returns what to wait for.
 func (in *interests) moveTo(l *link) *outcome {
 	in.mu.Lock()

@@ -29,7 +29,7 @@ type keeper struct {
 
 	// Owned by the goroutine that hands over.
 	active *rules // serving, once its subscriptions work
-	seen   uint64 // every kept message that came before this point has this Seq or a lower one
+	seen   uint64 // the highest Seq that a kept message before this point can have, on the keeper's channels
 
 	askMu  sync.Mutex // held for the length of a request
 	done   int        // the number of the last request
@@ -84,17 +84,20 @@ func (l *link) releasePatterns(r *rules) {
 	}
 }
 
-func (k *keeper) observe(via hub.Name, m *hub.Message) {
-	if m.Position.Epoch != 0 {
-		k.seen = max(k.seen, m.Position.Seq)
-		return
+// observe looks at what came through a pattern, and reports whether that is one of the keeper's.
+// Those bring all the messages, plain or kept, of each channel that it stores for.
+func (k *keeper) observe(pattern string, m *hub.Message) bool {
+	k.seen = max(k.seen, m.Position.Seq)
+	if k.active == nil || !slices.Contains(k.active.plain, pattern) {
+		return false
 	}
-	if k.active == nil || !via.Pattern || k.active.firstPlainMatch(m.Channel) != via.Text {
-		return
+	if m.Position.Epoch != 0 || (hub.Name{Text: m.Channel}).Check() != nil || k.active.firstPlainMatch(m.Channel) != pattern {
+		return true
 	}
-	if rule := k.active.keeping(m.Channel); rule != nil && rule.Keep == 1 && (hub.Name{Text: m.Channel}).Check() == nil {
+	if rule := k.active.keeping(m.Channel); rule != nil && rule.Keep == 1 {
 		k.mailbox.put(chore{channel: m.Channel, data: m.Data, ttl: rule.TTL, after: k.seen}, arrivalOverhead+len(m.Channel)+len(m.Data))
 	}
+	return true
 }
 
 func (l *link) doChores(chores []chore) {

@@ -57,6 +57,18 @@ func TestNewcomersEndOnTheFinalValue(t *testing.T) {
 	channels.Wait()
 }
 
+func TestSessionsShareTheKeepersPattern(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	n, publish := join(t, redis.URL), publisher(t, redis)
+	c := n.Follow("value.*", Plain)
+	publish("value.a", "1")
+	c.Expect("1")
+	c.Close()
+	publish("value.a", "2")
+	n.Follow("value.a", Latest).Expect("2")
+}
+
 func TestLatePlainValueDoesNotReplaceANewerOne(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
