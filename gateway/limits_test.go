@@ -1,7 +1,6 @@
 package gateway_test
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,10 +9,10 @@ import (
 	gt "github.com/sluice/sluice/internal/gatewaytest"
 )
 
-// pingOf returns a ping command of exactly that many bytes.
-func pingOf(size int) string {
-	return fmt.Sprintf(`%-*s`, 30, `{"id":1,"type":"ping"}`) + strings.Repeat(" ", size-30)
-}
+// spaced returns JSON with enough spaces after it to have at least that size.
+func spaced(json string, size int) string { return json + strings.Repeat(" ", max(size-len(json), 0)) }
+
+func pingOf(size int) string { return spaced(`{"id":1,"type":"ping"}`, size) }
 
 func TestFrameSize(t *testing.T) {
 	onPaths(t, nil, func(t *testing.T, n *node) {
@@ -49,13 +48,13 @@ func TestBodySize(t *testing.T) {
 	n := overHTTP(t, func(o *options) { o.MaxMessageSize = 8 * kb })
 	const route = "POST /api/publish"
 	body := func(payload, size int) string {
-		return fmt.Sprintf("%-*s", size, `{"channel":"a","data":`+padding(payload)+`}`)
+		return spaced(`{"channel":"a","data":`+padding(payload)+`}`, size)
 	}
 	n.call(route, gt.Backend(), body(8*kb, 128*kb), http.StatusOK, "")
 	n.call(route, gt.Backend(), body(8*kb+1, 0), http.StatusRequestEntityTooLarge, coded("too_large"))
 	n.call(route, gt.Backend(), body(2, 128*kb+1), http.StatusRequestEntityTooLarge, coded("too_large"))
 	n.call("POST /api/revoke", gt.Admin(), `{"sub":`+padding(100*kb)+`}`, http.StatusRequestEntityTooLarge, coded("too_large"))
-	for _, endless := range []string{"Content-Length: 1099511627776\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\nffffffff\r\n" + body(2, mb)} {
+	for _, endless := range []string{"Content-Length: 1099511627776\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\nffffffff\r\n" + padding(mb)} {
 		socket := n.Connect()
 		_ = socket.Write([]byte(route + " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + gt.Backend() + "\r\n" + endless))
 		if got := socket.ReadResponse(); got.Status != http.StatusRequestEntityTooLarge {

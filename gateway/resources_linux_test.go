@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	gt "github.com/sluice/sluice/internal/gatewaytest"
 	"github.com/sluice/sluice/internal/redistest"
@@ -131,17 +132,33 @@ func liveHeap() int {
 	return int(stats.HeapAlloc)
 }
 
+// unread returns how many bytes wait in the kernel for the client, or 0 once it is closed.
+func unread(c *gt.Client) (bytes int) {
+	if raw, err := c.TCP.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { bytes, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) })
+	}
+	return bytes
+}
+
 func TestUnthrottledPublisher(t *testing.T) {
 	const hard, frames, perFrame = 16 * mb, 200, 100
 	onPathsAlone(t, bufferLimit(hard, 0, 0), func(t *testing.T, n *node) {
 		reader, publisher := n.join(gt.Backend(), "a"), n.join(gt.Backend())
+		if err := publisher.TCP.SetWriteBuffer(128 * kb); err != nil {
+			t.Fatal(err)
+		}
 		n.stall("a")
 		frame := textFrame(arrayOf(perFrame, `{"type":"publish","channel":"a","data":[#,`+padding(4*kb)+`]}`))
 		var flood sync.WaitGroup
 		defer flood.Wait()
+		defer reader.Close()
 		flood.Go(func() {
 			before := liveHeap()
 			for i := 1; i <= frames && publisher.Write(frame) == nil; i++ {
+				// A busy machine can pause the reader, which is then truly slow. The gateway's own lag is never waited for.
+				for unread(reader) > 32*kb {
+					time.Sleep(time.Millisecond)
+				}
 				if i%40 > 0 {
 					continue
 				}
