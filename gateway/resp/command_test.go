@@ -55,6 +55,26 @@ func TestALongPipelineArrivesWholeAndInOrder(t *testing.T) {
 	})
 }
 
+func TestALongTransactionAnswersInOneArray(t *testing.T) {
+	onPaths(t, nil, func(t *testing.T, p *port) {
+		c := p.login(gt.Backend())
+		c.runLongTransaction(":0")
+		c.do("PING", "+PONG")
+	})
+}
+
+// longTransaction is more than one batch of publishes, and more than one helping of replies.
+const longTransaction = 3000
+
+func (c *client) runLongTransaction(receivers string) {
+	c.t.Helper()
+	c.send("MULTI\r\n" + strings.Repeat("PUBLISH a m\r\nECHO 0123456789\r\n", longTransaction) + "EXEC\r\n")
+	for range 2*longTransaction + 1 {
+		c.expect("+…")
+	}
+	c.expect("*[" + strings.TrimSpace(strings.Repeat(receivers+" 0123456789 ", longTransaction)) + "]")
+}
+
 func TestAReplyPrecedesWhatItsCommandCauses(t *testing.T) {
 	onPaths(t, nil, func(t *testing.T, p *port) {
 		c := p.login(gt.Backend())
@@ -62,13 +82,8 @@ func TestAReplyPrecedesWhatItsCommandCauses(t *testing.T) {
 		c.expect("%[server redis …]", ">[subscribe a :1]", ":1", ">[message a 1]", ":1", ">[message a 2]",
 			"+OK", "+QUEUED", "+QUEUED", "+QUEUED", "*[:1 +PONG :1]", ">[message a 3]", ">[message a 4]", "+PONG")
 
-		const count = 3000 // more than one batch, and more than one helping of replies
-		c.send("MULTI\r\n" + strings.Repeat("PUBLISH a m\r\nECHO 0123456789\r\n", count) + "EXEC\r\n")
-		for range 2*count + 1 {
-			c.expect("+…")
-		}
-		c.expect("*[" + strings.TrimSpace(strings.Repeat(":1 0123456789 ", count)) + "]")
-		for range count {
+		c.runLongTransaction(":1")
+		for range longTransaction {
 			c.expect(">[message a m]")
 		}
 

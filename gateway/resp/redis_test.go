@@ -29,7 +29,7 @@ var scriptLines = []string{
 	"CONFIG SET maxmemory-clients 1gb maxmemory-clients 2gb", "INFO nosuch",
 	"HELLO", "HELLO 4", "HELLO x", "HELLO VERSION nosuch", "HELLO VERSION SETNAME named", "HELLO VERSION AUTH default TOKEN", "AUTH TOKEN", "AUTH a b c",
 	"RESET;PING;EXEC;SUBSCRIBE a;HELLO VERSION AUTH default TOKEN",
-	"NOSUCH a b\r\nc", "NOSUCH " + strings.Repeat("long ", 8) + strings.Repeat("x", 200),
+	"NOSUCH a b\r\nc", "NOSUCH " + strings.Repeat("long ", 8) + strings.Repeat("x", 200) + " more",
 	"PUBLISH a", "PUBLISH a b c", "SUBSCRIBE", "ECHO", "AUTH", "CLIENT", "CLIENT SETNAME", "CONFIG GET", "PUBSUB", "PUBSUB NUMPAT x", "EXEC x", "DISCARD x", "RESET x",
 }
 
