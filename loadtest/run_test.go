@@ -3,8 +3,13 @@ package loadtest
 import (
 	"context"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,6 +67,28 @@ func TestSlowSaysWhenAndWhy(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStormTriesAgainAndSaysWhy(t *testing.T) {
+	target, plan := launch(t), small(t, "storm")
+	upstream, _ := url.Parse(target.URL)
+	forward := httputil.NewSingleHostReverseProxy(upstream)
+	forward.Transport = &http.Transport{DisableKeepAlives: true}
+	var upgrades atomic.Int64
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/ws" && upgrades.Add(1) == int64(1+plan.Readers+1) { // the first to come back
+			http.Error(w, "busy", http.StatusBadGateway)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	defer flaky.Close()
+	target.URL = flaky.URL
+	result := mustRun(t, plan, target)
+	if wantFailed(t, result); result.Storm.Retries != 1 || result.Work.Readers != plan.Readers {
+		t.Errorf("%d retries, and %d readers", result.Storm.Retries, result.Work.Readers)
+	}
+	wantNote(t, result, "502 Bad Gateway")
 }
 
 func TestFaultsFailTheirChecks(t *testing.T) {

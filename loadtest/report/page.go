@@ -39,7 +39,11 @@ func (r *Report) headlines() []row {
 		rows = []row{readers}
 	}
 	if g := r.Gateway; g != nil {
-		rows = append(rows, row{"Gateway CPU, of a core", percent(g.CPU)}, row{"Gateway memory, peak", Bytes(g.MemoryPeak)})
+		cpu := row{"Gateway CPU, of a core", percent(g.CPU)}
+		if r.Storm != nil {
+			cpu = row{"Gateway CPU in the storm", Millis(r.Storm.GatewayCPUSeconds * 1000)}
+		}
+		rows = append(rows, cpu, row{"Gateway memory, peak", Bytes(g.MemoryPeak)})
 	}
 	return rows
 }
