@@ -100,7 +100,7 @@ func (l *local) Newest(name Name, from string) ([]Message, string, error) {
 	for i := range page {
 		stripe := l.stripe(page[i].Channel)
 		stripe.Lock()
-		stripe.Unlock() //nolint:staticcheck,gocritic // waiting for the delivery under way is the point
+		stripe.Unlock() //nolint:staticcheck // waiting for the delivery under way is the point
 	}
 	return page, next, nil
 }

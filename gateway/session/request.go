@@ -121,7 +121,7 @@ func (q *Request) Publish(b *Batch, items iter.Seq2[Publish, error], sent func(r
 	if err := q.spend(max(count, 1), bytes); err != nil {
 		return err
 	}
-	for p := range items {
+	for p := range items { //nolint:errcheck // the first pass found no error
 		m, _ := b.check(q.registry, q.identity, p) // a limit lowered this instant does not split the request
 		if b.add(m); b.Len() < count && !b.Full() {
 			continue
