@@ -1,0 +1,176 @@
+//go:build soak && unix
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/gatewaytest"
+	"github.com/sluice/sluice/internal/redistest"
+)
+
+var soakTime = flag.Duration("soak", 10*time.Minute, "for how long TestSoak churns, once its sessions are open")
+
+const (
+	soakSessions = 15_000
+	// At any time some visitors are between two sessions.
+	soakVisitors = soakSessions + 300
+	// The gateway sets a sixteenth aside.
+	soakDescriptors = 17_000
+	soakRooms       = 300
+	soakSamples     = 12
+)
+
+// A soak is what the publisher, the visitors and the test share.
+type soak struct {
+	t       *testing.T
+	address string
+	dialing chan struct{} // bounds the handshakes under way
+
+	churning atomic.Bool
+	over     chan struct{}
+	round    atomic.Int64 // the latest that the publisher has begun
+
+	visits, messages, gaps, faults atomic.Int64
+}
+
+func TestSoak(t *testing.T) {
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	if limit.Cur < soakDescriptors {
+		t.Fatalf("the soak needs %d descriptors, and a process may have %d: raise the limit with `ulimit -n %[1]d`; if that is refused, "+
+			"with `sudo prlimit --pid $$ --nofile=%[1]d`, or in a container with `--ulimit nofile=%[1]d`", soakDescriptors, limit.Cur)
+	}
+	redis := redistest.Start(t)
+	n := serve(t, "--redis-url", redis.URL, "--redis-prefix", "soak:", "--metrics-listen", anyPort,
+		"--client-output-buffer-limit", "2mb 256kb 2", "--config", file(t, `channels: [{match: "room.1*", keep: 10}]`))
+	gatewaytest.Await(t, "Redis", func() bool { return n.metrics()["sluice_engine_up"] == 1 })
+	private := gatewaytest.Attach(t, n.address("metrics-listen"))
+	measure := func() map[string]float64 {
+		for range 2 { // a pooled buffer survives one collection
+			wantStatus(t, private.Do(http.MethodGet, "/debug/pprof/heap?gc=1", "", ""), http.StatusOK)
+		}
+		return n.metrics()
+	}
+	s := &soak{t: t, address: n.Addr, dialing: make(chan struct{}, 64), over: make(chan struct{})}
+	s.publishRound(n.Server)
+	before := measure()
+
+	end := s.begin()
+	defer end()
+	for began := time.Now(); n.metrics()["sluice_sessions"] < soakSessions; time.Sleep(250 * time.Millisecond) {
+		if t.Failed() || time.Since(began) > 4*gatewaytest.Patience {
+			t.Fatalf("only %v sessions are open", n.metrics()["sluice_sessions"])
+		}
+	}
+	s.churning.Store(true)
+
+	var heaps []float64
+	for i := 0; i < soakSamples && !t.Failed(); i++ {
+		if i%4 == 2 {
+			redis.Kill()
+			time.Sleep(time.Duration(i/4) * time.Second)
+			redis.Restart()
+		}
+		time.Sleep(*soakTime / soakSamples)
+		now := measure()
+		heaps = append(heaps, now[liveHeap])
+		t.Logf("%5.0f sessions, %4.0f MB live, %4.0f MB resident, %4.0f goroutines; %d visits, %d messages, %d gaps", now["sluice_sessions"],
+			now[liveHeap]/1e6, now["process_resident_memory_bytes"]/1e6, now["go_goroutines"], s.visits.Load(), s.messages.Load(), s.gaps.Load())
+	}
+	if end(); t.Failed() {
+		return
+	}
+
+	// The least of several samples leaves out the backlogs of the moment.
+	if early, late := slices.Min(heaps[:soakSamples/3]), slices.Min(heaps[2*soakSamples/3:]); late > 1.2*early {
+		t.Errorf("the live heap grew from %.0f to %.0f bytes", early, late)
+	}
+	after := awaitRest(t, before, measure)
+	for _, reason := range []string{"client", "lost", "protocol", "slow_soft"} {
+		if after[closes(reason)] == 0 {
+			t.Errorf("no session ended for the reason %q", reason)
+		}
+	}
+	if s.gaps.Load() == 0 {
+		t.Error("no reader heard of Redis's restarts")
+	}
+	n.signal(syscall.SIGTERM)
+	n.wantExit(0)
+}
+
+const liveHeap = "go_memstats_heap_alloc_bytes"
+
+// awaitRest returns the metrics, once they are back where they were.
+func awaitRest(t *testing.T, before map[string]float64, measure func() map[string]float64) map[string]float64 {
+	// The heap keeps the kept messages, and the runtime's records of the most goroutines that it has run at once.
+	slack := map[string]float64{"sluice_sessions": 0, "sluice_subscriptions": 0, "sluice_held_bytes": 0,
+		"go_goroutines": 0, "process_open_fds": 0, liveHeap: 16 << 20}
+	for began := time.Now(); ; time.Sleep(time.Second) {
+		now := measure()
+		var changes []string
+		rested := true
+		for name, allowed := range slack {
+			changes = append(changes, fmt.Sprintf("%s went from %.0f to %.0f", name, before[name], now[name]))
+			rested = rested && now[name] <= before[name]+allowed
+		}
+		slices.Sort(changes)
+		if rested {
+			t.Logf("at rest:\n%s", strings.Join(changes, "\n"))
+			return now
+		} else if time.Since(began) > gatewaytest.Patience {
+			t.Fatalf("the gateway does not come to rest:\n%s", strings.Join(changes, "\n"))
+		}
+	}
+}
+
+// begin starts the traffic. The publisher goes on until the last visitor has left, since readers leave only on a message.
+func (s *soak) begin() (end func()) {
+	var visitors, publisher sync.WaitGroup
+	var deserted atomic.Bool
+	for id := range soakVisitors {
+		visitors.Go(newVisitor(s, id).run)
+	}
+	server := gatewaytest.Attach(s.t, s.address)
+	publisher.Go(func() {
+		defer server.CloseIdle()
+		for tick := time.Tick(time.Second); !deserted.Load(); <-tick {
+			s.publishRound(server)
+		}
+	})
+	return sync.OnceFunc(func() {
+		close(s.over)
+		visitors.Wait()
+		deserted.Store(true)
+		publisher.Wait()
+	})
+}
+
+// publishRound sends the next number to every room, and bulk to those who stall.
+// A refused request may have been delivered in part, so its repeat is marked as one.
+func (s *soak) publishRound(server *gatewaytest.Server) {
+	round, began := s.round.Add(1), time.Now()
+	for again := false; ; again = true {
+		items := slices.Repeat([]string{`{"channel":"bulk","data":"` + strings.Repeat("x", 32<<10) + `"}`}, 8)
+		for room := range soakRooms {
+			items = append(items, fmt.Sprintf(`{"channel":"room.%d.news","data":{"round":%d,"again":%t}}`, room, round, again))
+		}
+		answer := server.Do(http.MethodPost, "/api/publish", gatewaytest.Backend(), "["+strings.Join(items, ",")+"]")
+		if answer.Status == http.StatusOK {
+			return
+		} else if answer.Status != http.StatusServiceUnavailable || time.Since(began) > gatewaytest.Patience {
+			s.t.Errorf("a publish got %d %s", answer.Status, answer.Body)
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
