@@ -177,17 +177,12 @@ func TestUnthrottledPublisher(t *testing.T) {
 	})
 }
 
-// The portable path learns of a full socket only from a slow write, which a busy machine can cause too.
 func TestBurstThatTheKernelTakesIsNoBacklog(t *testing.T) {
-	n := startNode(t, gt.Polled, bufferLimit(8*kb, 0, 0))
-	readers := []*gt.Client{n.Login(gt.Backend()), n.Login(gt.Backend(), gt.Batch)}
-	for _, reader := range readers {
-		reader.OK(`"type":"subscribe","channel":"a"`)
-	}
-	n.call("POST /api/publish", gt.Backend(), arrayOf(100, `{"channel":"a","data":[#,`+padding(400)+`]}`), http.StatusOK, "")
-	for _, reader := range readers {
+	onPathsAndFormats(t, bufferLimit(8*kb, 0, 0), func(t *testing.T, n *node) {
+		reader := n.join(gt.Backend(), "a")
+		n.call("POST /api/publish", gt.Backend(), arrayOf(100, `{"channel":"a","data":[#,`+padding(400)+`]}`), http.StatusOK, "")
 		for i := range 100 {
 			expectNumbers(t, i, reader.Next())
 		}
-	}
+	})
 }

@@ -81,20 +81,34 @@ func inEnvironment(flag *kong.Flag) bool {
 	return slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" })
 }
 
-var unknownField = regexp.MustCompile(`field (\S+) not found in type \S+`)
+// plainly puts the YAML library's complaints about Go types in the file's own terms.
+func plainly(complaint string) string {
+	const found = "cannot unmarshal !!\\w+ ?(`[^`]*`)? into "
+	for _, rewrite := range [][2]string{
+		{`field (\S+) not found in type \S+`, `there is no key "$1" here`},
+		{found + `time\.Duration`, "ttl $1 is not a time such as 90s, 10m or 24h"},
+		{found + `int`, "keep $1 is not a whole number"},
+		{found + `\[\]\S+`, "a list belongs here, in brackets or with dashes"},
+		{found + `string`, "one value belongs here"},
+		{found + `\S+`, "keys and values belong here"},
+	} {
+		complaint = regexp.MustCompile(rewrite[0]).ReplaceAllString(complaint, rewrite[1])
+	}
+	return complaint
+}
 
 // decode is strict, since a misspelt limit or grant that is ignored is worse than a refusal to start.
 func (f *fileSettings) decode(text []byte, app *kong.Application) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(f); err != nil && err != io.EOF {
+	if err := decoder.Decode(f); err != nil && !errors.Is(err, io.EOF) {
 		if wrong, is := errors.AsType[*yaml.TypeError](err); is {
-			return errors.New(unknownField.ReplaceAllString(strings.Join(wrong.Errors, "; "), `there is no key "$1" here`))
+			return errors.New(plainly(wrong.Errors[0]))
 		}
 		return err
 	}
 	var second any
-	if err := decoder.Decode(&second); second != nil || err != nil && err != io.EOF {
+	if err := decoder.Decode(&second); second != nil || err != nil && !errors.Is(err, io.EOF) {
 		return errors.New("it holds more than one YAML document")
 	}
 	serve := app.Children[slices.IndexFunc(app.Children, func(command *kong.Node) bool { return command.Name == "serve" })]

@@ -66,7 +66,7 @@ func (c *pubCommand) Run() error {
 			}
 			lines, size = nil, 0
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

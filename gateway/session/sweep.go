@@ -96,11 +96,9 @@ func (r *Registry) Drain(ctx context.Context, over time.Duration) {
 	sessions := r.all()
 	gap, start := min(over/time.Duration(len(sessions)+1), drainGap), time.Now()
 	for i, s := range sessions {
-		if early := time.Until(start.Add(time.Duration(i) * gap)); early > 0 && !s.Closing() {
-			select {
-			case <-time.After(early):
-			case <-ctx.Done():
-			}
+		// In short steps, so that the drain ends soon after the last client has left by itself.
+		for turn := start.Add(time.Duration(i) * gap); time.Now().Before(turn) && !s.Closing() && ctx.Err() == nil; {
+			time.Sleep(min(time.Until(turn), drainGap))
 		}
 		s.Close(Draining)
 	}

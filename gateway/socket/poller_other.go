@@ -13,7 +13,11 @@ func (*poller) close()                     {}
 
 // limitBacklog sizes the whole send buffer, which is the nearest that all systems have.
 func limitBacklog(conn tcpConn, bytes int) {
-	_ = conn.SetWriteBuffer(bytes) // a socket that refuses is about to fail by itself
+	if conn != nil {
+		_ = conn.SetWriteBuffer(bytes) // a socket that refuses is about to fail by itself
+	}
 }
+
+func isFull(_ tcpConn, guess bool) bool { return guess }
 
 type vectors struct{}

@@ -17,7 +17,8 @@ const (
 	maxRead = 64 << 10
 
 	portableWrite = 64 << 10
-	// A blocking write does not say that the socket refused bytes. One that takes this long is taken to have.
+	// A blocking write does not say that the socket refused bytes, so after this long the kernel is asked.
+	// Where it cannot be, the time alone decides.
 	stallAfter = 2 * time.Millisecond
 )
 
@@ -27,6 +28,7 @@ var gatherers = sync.Pool{New: func() any { return new(gatherer) }}
 type portable struct {
 	owner *Conn
 	conn  net.Conn
+	tcp   tcpConn // under conn, or nil
 
 	buffer   []byte
 	lastRead int
@@ -41,18 +43,12 @@ type portable struct {
 
 func newPortable(owner *Conn, conn net.Conn) *portable {
 	p := &portable{owner: owner, conn: conn}
-	p.limitBacklog(kernelBacklog)
-	return p
-}
-
-func (p *portable) limitBacklog(bytes int) {
-	conn := p.conn
 	if secured, isTLS := conn.(interface{ NetConn() net.Conn }); isTLS {
 		conn = secured.NetConn()
 	}
-	if tcp, isTCP := conn.(tcpConn); isTCP {
-		limitBacklog(tcp, bytes)
-	}
+	p.tcp, _ = conn.(tcpConn)
+	limitBacklog(p.tcp, kernelBacklog)
+	return p
 }
 
 type tcpConn interface {
@@ -94,7 +90,7 @@ func (p *portable) interrupt(abort bool) {
 
 func (p *portable) resume() {
 	_ = p.conn.SetReadDeadline(time.Time{})
-	p.limitBacklog(lastBacklog)
+	limitBacklog(p.tcp, lastBacklog)
 }
 
 func (p *portable) flush() {
@@ -121,9 +117,9 @@ func (p *portable) sendOnce() (more bool) {
 	if size == 0 {
 		return p.owner.wrote(nil, 0)
 	}
-	p.setWriting(true)
+	p.beginWrite(size)
 	n, err := p.conn.Write(pieces[0])
-	p.setWriting(false)
+	p.endWrite()
 	more = p.owner.wrote(pieces, n)
 	if err != nil {
 		p.owner.Abort()
@@ -131,30 +127,45 @@ func (p *portable) sendOnce() (more bool) {
 	return more && err == nil
 }
 
-// setWriting brackets a write. Once one has stalled, all are taken to, until the backlog is gone:
-// otherwise a slow reader would count as our own lag for the first moments of each.
-func (p *portable) setWriting(writing bool) {
+// beginWrite watches for a stall. Where the kernel cannot be asked, one stall stands until the backlog
+// is gone: otherwise a slow reader would count as our own lag for the first moments of each write.
+func (p *portable) beginWrite(size int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.writing = writing
+	p.writing = true
+	if p.stalled || size == portableWrite {
+		p.stalled = isFull(p.tcp, p.stalled)
+	}
 	switch {
 	case p.stalled:
-		p.owner.source.SetStalled(writing)
-	case !writing:
-		p.stall.Stop()
+		p.owner.source.SetStalled(true)
 	case p.stall == nil:
-		p.stall = time.AfterFunc(stallAfter, p.noteStall)
+		p.stall = time.AfterFunc(stallAfter, p.checkStall)
 	default:
 		p.stall.Reset(stallAfter)
 	}
 }
 
-func (p *portable) noteStall() {
+func (p *portable) checkStall() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.writing {
-		p.stalled = true
+	if !p.writing || p.stalled {
+		return
+	}
+	if p.stalled = isFull(p.tcp, true); p.stalled {
 		p.owner.source.SetStalled(true)
+	} else {
+		p.stall.Reset(stallAfter) // it is our goroutine that is late
+	}
+}
+
+func (p *portable) endWrite() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.writing = false; p.stalled {
+		p.owner.source.SetStalled(false)
+	} else {
+		p.stall.Stop()
 	}
 }
 

@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -42,8 +41,11 @@ func send(fd int32, pieces [][]byte, room *vectors) (int, unix.Errno) {
 	return max(int(n), 0), errno
 }
 
-// control runs use on a connection's descriptor, unless the connection is closed.
-func control(conn syscall.Conn, use func(fd int)) {
+// control runs use on a connection's descriptor, unless the connection is nil or closed.
+func control(conn tcpConn, use func(fd int)) {
+	if conn == nil {
+		return
+	}
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
 	}
@@ -51,6 +53,16 @@ func control(conn syscall.Conn, use func(fd int)) {
 
 func limitBacklog(conn tcpConn, bytes int) {
 	control(conn, func(fd int) { setBacklog(fd, bytes) })
+}
+
+// isFull reports whether a socket refuses bytes, or the guess if there is no telling.
+func isFull(conn tcpConn, guess bool) bool {
+	control(conn, func(fd int) {
+		if ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0); err == nil {
+			guess = ready == 0
+		}
+	})
+	return guess
 }
 
 // setBacklog caps unsent bytes only, and so leaves the window of a long, fast link alone.
