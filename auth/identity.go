@@ -41,17 +41,19 @@ func Everything() *Identity {
 
 // CanSubscribe reports whether a subscribe grant matches channel.
 func (id *Identity) CanSubscribe(channel string) bool {
-	return id.granted(func(g *Grants) bool { return anyAllows(g.Subscribe, glob.Match, channel) })
+	return id.granted(func(g *Grants) bool { return anyMatches(g.Subscribe, channel) })
 }
 
 // CanPSubscribe reports whether all that pattern can match provably lies inside one subscribe grant.
 func (id *Identity) CanPSubscribe(pattern string) bool {
-	return id.granted(func(g *Grants) bool { return anyAllows(g.Subscribe, glob.Covers, pattern) })
+	return id.granted(func(g *Grants) bool {
+		return slices.ContainsFunc(g.Subscribe, func(grant string) bool { return glob.Covers(grant, pattern) })
+	})
 }
 
 // CanPublish reports whether a publish grant matches channel.
 func (id *Identity) CanPublish(channel string) bool {
-	return id.granted(func(g *Grants) bool { return anyAllows(g.Publish, glob.Match, channel) })
+	return id.granted(func(g *Grants) bool { return anyMatches(g.Publish, channel) })
 }
 
 // HasGrants reports whether the identity may subscribe or publish at all.
@@ -81,6 +83,6 @@ func (g *Grants) any() bool {
 	return len(g.Subscribe) > 0 || len(g.Publish) > 0
 }
 
-func anyAllows(grants []string, allows func(grant, name string) bool, name string) bool {
-	return slices.ContainsFunc(grants, func(grant string) bool { return allows(grant, name) })
+func anyMatches(grants []string, channel string) bool {
+	return slices.ContainsFunc(grants, func(grant string) bool { return glob.Match(grant, channel) })
 }

@@ -133,12 +133,12 @@ func (r *remoteKeys) run(ctx context.Context, refresh time.Duration, logger *slo
 // load fetches the keys, and then releases those who wait for them.
 func (r *remoteKeys) load(ctx context.Context) error {
 	keys, err := fetchJWKS(ctx, r.url)
+	r.mu.Lock() // Whoever sees the new keys must not join this fetch in the hope of newer ones.
+	defer r.mu.Unlock()
 	// An outage leaves the keys as they are, but an issuer that lists none has withdrawn them.
 	if err == nil || errors.Is(err, errNoUsableKey) && r.keys.Load() != nil {
 		r.keys.Store(&keys)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	close(r.pending)
 	r.pending = nil
 	return err

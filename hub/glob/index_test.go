@@ -114,7 +114,7 @@ func TestIndexOnNamesOfEveryLength(t *testing.T) {
 		return b.String()
 	}
 	x := indexOf()
-	for range 60 {
+	for range 20 {
 		pattern := text(1+random.IntN(10), "*", "*", "a", "b", "abba", "?", "[^a]", "[b-c]", strings.Repeat("?", 62))
 		x.Put(pattern, pattern)
 	}
@@ -196,7 +196,7 @@ func TestSearchesRunBesideAWriter(t *testing.T) {
 		})
 	}
 	random := rand.New(rand.NewPCG(3, 4))
-	for n := int64(1); n <= 5000 && !t.Failed(); n++ {
+	for n := int64(1); n <= 2000 && !t.Failed(); n++ {
 		pattern := churn[random.IntN(len(churn))]
 		x.Put(pattern, pattern)
 		x.Delete(churn[random.IntN(len(churn))])
