@@ -110,7 +110,7 @@ func TestAFloodCannotSwampTheLogOrPutATokenInIt(t *testing.T) {
 	}
 	wantText(t, log, `"reason":"auth_refused"`, `"reason":"binary"`, "signature is invalid")
 	for kind, count := range lines {
-		if allowed := 11 + int(time.Since(began).Seconds()); count > allowed {
+		if allowed := linesAllowed(began); count > allowed {
 			t.Errorf("the log has %d lines of %q, want %d at most", count, kind, allowed)
 		}
 	}
@@ -122,3 +122,20 @@ func TestAFloodCannotSwampTheLogOrPutATokenInIt(t *testing.T) {
 		}
 	}
 }
+
+func TestFailedHandshakesCannotSwampTheLog(t *testing.T) {
+	began, certificate, key := time.Now(), file(t, ""), file(t, "")
+	saveCertificate(t, certificate, key)
+	n := serve(t, "--tls-cert", certificate, "--tls-key", key)
+	for range 200 {
+		n.get(http.StatusBadRequest, "/healthz", "")
+	}
+	n.signal(syscall.SIGTERM)
+	n.wantExit(0)
+	if count := strings.Count(n.stderr.String(), "TLS handshake"); count == 0 || count > linesAllowed(began) {
+		t.Errorf("the log has %d lines about them", count)
+	}
+}
+
+// linesAllowed is the most that the log may have of one kind.
+func linesAllowed(since time.Time) int { return 11 + int(time.Since(since).Seconds()) }

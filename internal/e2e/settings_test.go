@@ -81,6 +81,8 @@ func TestWhatIsWrongStopsTheStartInOneLine(t *testing.T) {
 		"a port with no colon":    {[]string{"--metrics-listen", "9090"}, []string{"metrics-listen", "9090"}},
 		"an origin with a path":   {[]string{"--allowed-origins", "https://a.example/app"}, []string{"allowed-origins", "/app"}},
 		"a rule with no match":    {config("channels: [{keep: 1}]"), []string{"channels", "match"}},
+		"a ttl in days":           {config("channels: [{match: a, keep: 1, ttl: 1d}]"), []string{"line 1", "ttl", "24h"}},
+		"one value for a list":    {config("grants: {users: {subscribe: a}}"), []string{"line 1", "a list"}},
 		"an unsafe placeholder":   {config(`grants: {users: {subscribe: ["user:{sub}*"]}}`), []string{"user:{sub}*", "wildcard"}},
 		"a short secret":          {[]string{"--jwt-secret", "hunter2"}, []string{"jwt-secret", "32"}},
 		"an empty secret file":    {[]string{"--jwt-secret-file", file(t, "\n")}, []string{"jwt-secret-file", "empty"}},
