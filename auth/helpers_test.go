@@ -90,8 +90,8 @@ func aliceBy(algorithm string, key any, id string) string {
 
 // userToken has a sub, and the further claims given as JSON members.
 func userToken(user string, more ...string) string {
-	members := append(more, `"exp":8000000000`, `"sub":`+string(must(json.Marshal(user))))
-	return hs256("{" + strings.Join(members, ",") + "}")
+	more = append(more, `"exp":8000000000`, `"sub":`+string(must(json.Marshal(user))))
+	return hs256("{" + strings.Join(more, ",") + "}")
 }
 
 func accept(t testing.TB, v *Verifier, token string) *Identity {
