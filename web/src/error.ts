@@ -25,3 +25,24 @@ export class SluiceError extends Error {
     super(message, options)
   }
 }
+
+export type Report = (error: SluiceError) => void
+
+export const offline = () => new SluiceError("offline", "not connected to the gateway")
+
+export const callbackFailed = (name: string, cause: unknown) =>
+  new SluiceError("callback", `${name} failed`, { cause })
+
+/** Runs the application's code, so that what it throws is reported and stops nothing else. */
+export function guard(report: Report, callback: () => void) {
+  try {
+    callback()
+  } catch (cause) {
+    report(callbackFailed("a listener", cause))
+  }
+}
+
+/** Wraps an `onError` so that it may throw, too. */
+export function reporter(onError: Report = console.error): Report {
+  return (error) => guard(console.error, () => onError(error))
+}

@@ -1,2 +1,3 @@
+export { connect } from "./client.js"
 export { type ErrorCode, SluiceError } from "./error.js"
 export type * from "./types.js"

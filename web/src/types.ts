@@ -3,7 +3,7 @@ import type { SluiceError } from "./error.js"
 /** Undoes the call that returned it. Calling it twice is harmless. */
 export type Stop = () => void
 
-/** `connecting` lasts until the first success. `closed` is final: after `close()`, or an operator's close. */
+/** `connecting` lasts for the first attempt. `closed` is final: after `close()`, or an operator's close. */
 export type Status = "connecting" | "connected" | "reconnecting" | "closed"
 
 /** An empty answer means that nobody is signed in. `force` asks for a new token rather than a cached one. */
@@ -18,7 +18,7 @@ export interface ErrorOptions {
 export interface ConnectOptions extends ErrorOptions {
   /** Asked on each connection and before each expiry. A plain string cannot be renewed. */
   token?: TokenSource | Token
-  /** Milliseconds of silence before a ping, and as many again before the link counts as dead. Default 15,000. */
+  /** Milliseconds of silence before a ping; a third as many again, and the link counts as dead. Default 15,000. */
   pingInterval?: number
   /** The constructor to use where there is no global one, as in Node before version 22. */
   WebSocket?: new (

@@ -1,0 +1,126 @@
+import { createConnection } from "./connection.js"
+import { guard, reporter } from "./error.js"
+import { createIntents } from "./intents.js"
+import { createRooms } from "./presence.js"
+import { MAX_INTERVAL } from "./protocol.js"
+import type { Kind } from "./subscription.js"
+import { createSubscriptions } from "./subscriptions.js"
+import type {
+  Client,
+  ConnectOptions,
+  ErrorOptions,
+  Listener,
+  Person,
+  Status,
+  SubscribeOptions,
+} from "./types.js"
+import { createWatcher } from "./watch.js"
+
+/** Connects to a gateway's `/ws`, and stays connected until `close()`. In a page the URL may be relative. */
+export function connect(url: string | URL, options: ConnectOptions = {}): Client {
+  const address = new URL(url, globalThis.location?.href).href.replace(/^http/, "ws")
+  const Socket = options.WebSocket ?? globalThis.WebSocket
+  if (!Socket) throw new TypeError("there is no global WebSocket: pass the WebSocket option")
+
+  const report = reporter(options.onError)
+  const reportTo = ({ onError }: ErrorOptions = {}) => (onError ? reporter(onError) : report)
+  const statusListeners = new Set<(status: Status) => void>()
+  const lifetime = new AbortController()
+
+  const connection = createConnection(
+    () => new Socket(address, "sluice.batch") as WebSocket,
+    options,
+    statusChanged,
+    () => intents.renewed(),
+    (event) => subscriptions.receive(event),
+    report,
+  )
+  const intents = createIntents(connection)
+  const subscriptions = createSubscriptions(connection, intents)
+  const rooms = createRooms(connection, intents, subscriptions.join)
+
+  function statusChanged(status: Status) {
+    intents.restore()
+    if (status === "reconnecting") subscriptions.each((subscription) => subscription.interrupt())
+    if (status === "closed") {
+      lifetime.abort()
+      subscriptions.stopAll()
+    }
+    for (const listener of [...statusListeners]) {
+      // An earlier listener may have removed this one, or changed the status again.
+      if (statusListeners.has(listener) && connection.status === status) guard(report, () => listener(status))
+    }
+    if (status === "closed") statusListeners.clear()
+  }
+
+  function onStatus(listener: (status: Status) => void) {
+    const own = (status: Status) => listener(status) // The same function may listen twice.
+    statusListeners.add(own)
+    return () => void statusListeners.delete(own)
+  }
+
+  function visibilityChanged() {
+    subscriptions.each((subscription) => subscription.update())
+    if (!document.hidden) connection.wake()
+  }
+
+  const subscriber =
+    (kind: Kind) =>
+    <Data>(name: string, listener: Listener<Data>, options: SubscribeOptions = {}) => {
+      const { latest, interval = latest ? 0 : undefined, onGap } = options
+      // Checked here, since the gateway's refusal would hit every listener that shares the name.
+      if (interval !== undefined && !(interval >= 0 && interval <= MAX_INTERVAL)) {
+        throw new RangeError(`interval is ${interval}: it must be 0 to ${MAX_INTERVAL} ms`)
+      }
+      return subscriptions.join(kind, name, {
+        report: reportTo(options),
+        interval: interval && Math.ceil(interval),
+        onMessage: listener as Listener,
+        onLive: (gap) => gap && onGap?.(),
+      })
+    }
+
+  globalThis.addEventListener?.("online", connection.wake, { signal: lifetime.signal })
+  globalThis.document?.addEventListener("visibilitychange", visibilityChanged, { signal: lifetime.signal })
+
+  return {
+    get status() {
+      return connection.status
+    },
+    get user() {
+      return connection.user
+    },
+    onStatus,
+    subscribe: subscriber("channel"),
+    psubscribe: subscriber("pattern"),
+    watch: (channel, refetch, options) =>
+      subscriptions.join("channel", channel, createWatcher(refetch, reportTo(options))),
+
+    publish: (channel, data, { echo } = {}) =>
+      new Promise((resolve, reject) => {
+        const send = () =>
+          connection.send(
+            { type: "publish", channel, data, echo },
+            ({ receivers = 0 }) => resolve({ receivers }),
+            reject,
+          )
+        rooms.clearTyping(channel)
+        if (connection.status !== "connecting") return send()
+        // A copy, so that data which is not JSON fails now, and later changes to it are not sent.
+        data = JSON.parse(JSON.stringify({ data })).data
+        const stop = onStatus(() => {
+          stop()
+          send()
+        })
+      }),
+
+    presence(channel, listener, options) {
+      const presence = rooms.enter(channel, "", listener as (people: Person[]) => void, reportTo(options))
+      presence.set(options?.state)
+      return presence
+    },
+    typing: (channel, listener, options) => rooms.typing(channel, listener, reportTo(options)),
+    refresh: connection.refresh,
+    close: connection.close,
+  }
+}

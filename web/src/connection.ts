@@ -1,0 +1,178 @@
+import { callbackFailed, offline, type Report, SluiceError } from "./error.js"
+import { type Link, openLink, type Send } from "./link.js"
+import {
+  CLOSE_BY_OPERATOR,
+  CLOSE_EXPIRED,
+  CLOSE_TOO_MANY,
+  CLOSE_UNAUTHORIZED,
+  type Ok,
+  REPORTED_CLOSES,
+  type SubscriptionEvent,
+} from "./protocol.js"
+import { backoff, createTimer } from "./timer.js"
+import type { ConnectOptions, Status, Token } from "./types.js"
+
+const TOKEN_PATIENCE = 30_000
+/** A link that ends sooner does not reset the back-off, or a gateway that accepts and closes would be hammered. */
+const STABLE_AFTER = 5000
+/** Timers overflow at 25 days, and then fire at once. */
+const LONGEST_WAIT = 86_400_000
+
+export interface Connection {
+  status: Status
+  user: string | undefined
+  /** Fails with `offline` unless connected. */
+  send: Send
+  refresh(): Promise<void>
+  /** The network is back, or the tab is visible again. */
+  wake(): void
+  close(): void
+}
+
+/** Keeps one authenticated link alive. Connecting, retrying and renewing are the same step, on one timer. */
+export function createConnection(
+  dial: () => WebSocket,
+  { token: source, pingInterval = 15_000 }: ConnectOptions,
+  onStatus: (status: Status) => void,
+  onRenewal: () => void,
+  onEvent: (event: SubscriptionEvent) => void,
+  report: Report,
+): Connection {
+  const timer = createTimer()
+  const refreshes: [resolve: () => void, reject: Report][] = []
+  let link: Link | undefined
+  /** Whatever schedules the next attempt raises this, and so disowns the attempt under way. */
+  let turn = 0
+  let dueAt = Infinity
+  let connectedAt = 0
+  let failures = 0
+  let force = false
+
+  function schedule(delay: number) {
+    turn++
+    dueAt = Date.now() + delay
+    timer.start(attempt, delay)
+  }
+
+  async function attempt() {
+    const myTurn = ++turn
+    const unlessDisowned =
+      <Value>(callback: (value: Value) => void) =>
+      (value: Value) => {
+        if (turn === myTurn) callback(value)
+      }
+    const fail = unlessDisowned(failed)
+    dueAt = Infinity
+    timer.start(() => fail(new SluiceError("callback", "token() did not answer")), TOKEN_PATIENCE)
+
+    let token: Token
+    try {
+      token = await (typeof source === "function" ? source({ force }) : source)
+    } catch (cause) {
+      return fail(callbackFailed("token()", cause))
+    }
+    if (turn !== myTurn) return
+    timer.cancel()
+    force = false
+
+    // A session cannot shed its user, and what it tracked without one would stay anonymous.
+    if (connection.status === "connected" && !token !== !connection.user) hangUp("reconnecting")
+    if (turn !== myTurn) return // A status listener has closed the client.
+    try {
+      link ??= openLink(dial(), pingInterval, onEvent, lost, report)
+    } catch (cause) {
+      return fail(callbackFailed("new WebSocket()", cause))
+    }
+    link.send(token ? { type: "auth", token } : { type: "ping" }, unlessDisowned(accepted), (error) => {
+      if (error.code !== "offline") fail(error) // The close code decides, in `lost`.
+    })
+  }
+
+  function accepted({ user, expiresIn }: Ok) {
+    connection.user = user
+    // A cached token comes back with less time left each round, and the floor ends that series.
+    if (expiresIn !== undefined) schedule(Math.max(1000, Math.min(expiresIn * 750, LONGEST_WAIT)))
+    for (const [resolve] of refreshes.splice(0)) resolve()
+    if (connection.status === "connected") {
+      failures = 0
+      onRenewal()
+    } else {
+      connectedAt = Date.now()
+      setStatus("connected")
+    }
+  }
+
+  function failed(error: SluiceError) {
+    force ||= error.code === "unauthorized" || error.code === "forbidden"
+    schedule(backoff(failures++))
+    rejectRefreshes(error)
+    if (connection.status === "connecting") setStatus("reconnecting")
+    report(error)
+  }
+
+  function lost(code: number, reason: string) {
+    const stable = connection.status === "connected" && Date.now() - connectedAt > STABLE_AFTER
+    if (stable && code !== CLOSE_UNAUTHORIZED) failures = 0
+    force ||= code === CLOSE_UNAUTHORIZED || code === CLOSE_EXPIRED
+    schedule(code === CLOSE_TOO_MANY ? 30_000 * (1 + Math.random()) : backoff(failures++))
+    rejectRefreshes(offline())
+    if (code === CLOSE_BY_OPERATOR) close()
+    else hangUp("reconnecting")
+    if (REPORTED_CLOSES.includes(code))
+      report(new SluiceError("closed", `closed by the gateway: ${code} ${reason}`))
+  }
+
+  function hangUp(status: Status) {
+    link?.close()
+    link = undefined
+    setStatus(status)
+  }
+
+  function close() {
+    turn++
+    timer.cancel()
+    source = connection.user = undefined
+    rejectRefreshes(offline())
+    hangUp("closed")
+  }
+
+  function rejectRefreshes(error: SluiceError) {
+    for (const [, reject] of refreshes.splice(0)) reject(error)
+  }
+
+  function setStatus(status: Status) {
+    if (connection.status === status) return
+    connection.status = status
+    onStatus(status)
+  }
+
+  const connection: Connection = {
+    status: "connecting",
+    user: undefined,
+    send(command, onOk, onError) {
+      if (connection.status === "connected") link?.send(command, onOk, onError)
+      else onError(offline())
+    },
+    refresh: () =>
+      new Promise((resolve, reject) => {
+        if (connection.status === "closed") throw offline()
+        refreshes.push([resolve, reject])
+        force = true
+        attempt()
+      }),
+    wake() {
+      if (connection.status === "reconnecting") {
+        hangUp("reconnecting")
+        attempt()
+      } else {
+        link?.probe()
+        // Timers stand still while a machine sleeps. Only the time that has passed is read off the clock.
+        if (Date.now() >= dueAt) attempt()
+      }
+    },
+    close,
+  }
+  // Not at once, so that token() may refer to the client, and a client closed in the same tick asks for nothing.
+  queueMicrotask(() => turn === 0 && attempt())
+  return connection
+}

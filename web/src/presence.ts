@@ -1,0 +1,111 @@
+import type { Connection } from "./connection.js"
+import type { Report } from "./error.js"
+import type { Intents } from "./intents.js"
+import { entryKey, groupPeople, type Topic } from "./people.js"
+import type { Join } from "./subscriptions.js"
+import { createTimer } from "./timer.js"
+import type { Person, Presence, Typing } from "./types.js"
+
+const TYPING_THROTTLE = 2000
+const TYPING_SILENCE = 3000
+
+/** Presence and typing: each call listens to one topic of a channel, and may hold one entry in it. */
+export function createRooms(connection: Connection, intents: Intents, join: Join) {
+  const tag = Math.random().toString(36).slice(2)
+  /** The `clear` of each typing indicator that is showing, with its channel. */
+  const typists = new Map<() => void, string>()
+  let lastSerial = 0
+
+  function enter(
+    channel: string,
+    topic: Topic,
+    listener: (people: Person[]) => void,
+    report: Report,
+    ttl?: number,
+    onEnd?: () => void,
+  ): Presence {
+    const key = entryKey(topic, tag, ++lastSerial)
+    let shown = ""
+    let tracked = false
+    let warned = false
+    let ended = false
+
+    function set(value: unknown) {
+      if (value === undefined || ended) {
+        if (tracked) intents.set(key, { command: () => ({ type: "untrack", channel, key }), undo: true })
+        tracked = false
+        return
+      }
+      // A copy, so that a value which is not JSON fails here and not on a later reconnect.
+      const state: unknown = JSON.parse(JSON.stringify(value))
+      tracked = true
+      intents.set(key, {
+        command: () => ({ type: "track", channel, key, state, ttl }),
+        onOk: () => (warned = false),
+        onRefusal(error) {
+          if (!warned) report(error)
+          warned = true
+        },
+        renew: () => true, // No event says that a narrower token has ended an entry.
+      })
+    }
+
+    const stop = join("channel", channel, {
+      report,
+      onPresence(entries) {
+        const people = groupPeople(entries, topic, connection.user, tag).filter(
+          ({ self }) => !(topic && self),
+        )
+        const text = JSON.stringify(people)
+        if (text === shown) return
+        shown = text
+        listener(people)
+      },
+      onEnd() {
+        ended = true
+        set(undefined)
+        onEnd?.()
+      },
+    })
+    return { set, stop }
+  }
+
+  function typing(channel: string, listener: (people: Person[]) => void, report: Report): Typing {
+    const throttle = createTimer()
+    const silence = createTimer()
+    let throttled = false
+
+    function rest() {
+      throttled = false
+      throttle.cancel()
+      silence.cancel()
+      typists.delete(clear)
+    }
+
+    function clear() {
+      rest()
+      set(undefined)
+    }
+
+    function keystroke() {
+      typists.set(clear, channel)
+      silence.start(clear, TYPING_SILENCE)
+      if (throttled) return
+      throttled = true
+      throttle.start(() => (throttled = false), TYPING_THROTTLE)
+      set(true)
+    }
+
+    // The ttl clears the entry when this client cannot, its link having gone silent.
+    const { set, stop } = enter(channel, "typing", listener, report, TYPING_THROTTLE + TYPING_SILENCE, rest)
+    return { keystroke, clear, stop }
+  }
+
+  return {
+    enter,
+    typing,
+    clearTyping(channel: string) {
+      for (const [clear, name] of typists) if (name === channel) clear()
+    },
+  }
+}

@@ -1,0 +1,167 @@
+import { useCallback, useEffect, useMemo, useRef } from "react"
+import type {
+  ErrorOptions,
+  Message,
+  Person,
+  Presence,
+  PresenceOptions,
+  SluiceError,
+  Status,
+  SubscribeOptions,
+  Typing,
+} from "../index.js"
+import { useCurrent } from "./current.js"
+import { type Source, useLive } from "./live.js"
+import { useClient } from "./provider.js"
+
+/** An empty name subscribes to nothing, for a component that does not know its channel yet. */
+export type Name = string | null | undefined
+
+export interface ChannelOptions extends SubscribeOptions {
+  /** How many of the newest messages to hold. Default 100. */
+  limit?: number | undefined
+}
+
+const NONE: readonly never[] = []
+const NO_VALUES: ReadonlyMap<string, never> = new Map<string, never>()
+
+/** The same options for as long as they mean the same, with callbacks that follow the last render. */
+function useStable(options: SubscribeOptions): SubscribeOptions {
+  const current = useCurrent(options)
+  const { latest, interval } = options
+  const handlesErrors = options.onError !== undefined
+  return useMemo(
+    () => ({
+      latest,
+      interval,
+      onGap: () => current().onGap?.(),
+      onError: handlesErrors ? (error: SluiceError) => current().onError?.(error) : undefined,
+    }),
+    [latest, interval, handlesErrors, current],
+  )
+}
+
+const statusSource: Source<Status> = (client, show) => {
+  const changed = () => show(() => client.status)
+  changed()
+  return client.onStatus(changed)
+}
+
+export function useStatus(): Status {
+  const client = useClient()
+  return useLive(statusSource) ?? client?.status ?? "connecting"
+}
+
+/** The channel's messages since the component mounted, oldest first. */
+export function useChannel<Data = unknown>(
+  channel: Name,
+  options: ChannelOptions = {},
+): readonly Message<Data>[] {
+  const { limit = 100 } = options
+  const stable = useStable(options)
+  const source = useCallback<Source<Message<Data>[]>>(
+    (client, show) => {
+      if (!channel) return
+      let messages: Message<Data>[] = []
+      const newest = () => messages.slice(Math.max(0, messages.length - limit))
+      const add = (message: Message<Data>) => {
+        // Trimmed here too, since a hidden tab has no frames.
+        if (messages.push(message) > 2 * limit) messages = newest()
+        show(newest)
+      }
+      return client.subscribe(channel, add, stable)
+    },
+    [channel, limit, stable],
+  )
+  return useLive(source) ?? NONE
+}
+
+/** The newest data of each channel that matches the pattern, by channel. */
+export function usePattern<Data = unknown>(
+  pattern: Name,
+  options: SubscribeOptions = {},
+): ReadonlyMap<string, Data> {
+  const stable = useStable(options)
+  const source = useCallback<Source<Map<string, Data>>>(
+    (client, show) => {
+      if (!pattern) return
+      const values = new Map<string, Data>()
+      const add = ({ channel, data }: Message<Data>) => {
+        values.set(channel, data)
+        show(() => new Map(values))
+      }
+      return client.psubscribe(pattern, add, stable)
+    },
+    [pattern, stable],
+  )
+  return useLive(source) ?? NO_VALUES
+}
+
+/** The channel's current value, or `undefined` until there is one. */
+export function useLatest<Data = unknown>(
+  channel: Name,
+  options: Omit<SubscribeOptions, "latest"> = {},
+): Data | undefined {
+  return useChannel<Data>(channel, { ...options, latest: true, limit: 1 })[0]?.data
+}
+
+/** Runs `refetch` as `client.watch` does. */
+export function useWatch(channel: Name, refetch: () => unknown, options: ErrorOptions = {}): void {
+  const client = useClient()
+  const current = useCurrent(refetch)
+  const stable = useStable(options)
+  useEffect(() => {
+    if (channel) return client?.watch(channel, () => current()(), stable)
+  }, [client, channel, current, stable])
+}
+
+/** Who is in the channel. With `state`, this user is too, for as long as the component is mounted. */
+export function usePresence<State = unknown>(
+  channel: Name,
+  options: PresenceOptions<State> = {},
+): readonly Person<State>[] {
+  const stable = useStable(options)
+  const currentState = useCurrent(options.state)
+  const joined = useRef<{ presence: Presence<State>; text: string | undefined }>(undefined)
+  const source = useCallback<Source<Person<State>[]>>(
+    (client, show) => {
+      if (!channel) return
+      const state = currentState()
+      const presence = client.presence<State>(channel, (people) => show(() => people), { ...stable, state })
+      joined.current = { presence, text: JSON.stringify(state) }
+      return presence.stop
+    },
+    [channel, stable, currentState],
+  )
+  const people = useLive(source)
+
+  // Compared as text, since an inline object is a new one in every render.
+  const text = JSON.stringify(options.state)
+  useEffect(() => {
+    if (!joined.current || joined.current.text === text) return
+    joined.current.text = text
+    joined.current.presence.set(currentState())
+  }, [text, currentState])
+
+  return people ?? NONE
+}
+
+/** The others who are typing in the channel, and the calls that tell them about this user. */
+export function useTyping(
+  channel: Name,
+  options: ErrorOptions = {},
+): { people: readonly Person[] } & Omit<Typing, "stop"> {
+  const stable = useStable(options)
+  const typing = useRef<Typing>(undefined)
+  const source = useCallback<Source<Person[]>>(
+    (client, show) => {
+      if (!channel) return
+      typing.current = client.typing(channel, (people) => show(() => people), stable)
+      return typing.current.stop
+    },
+    [channel, stable],
+  )
+  const keystroke = useCallback(() => typing.current?.keystroke(), [])
+  const clear = useCallback(() => typing.current?.clear(), [])
+  return { people: useLive(source) ?? NONE, keystroke, clear }
+}

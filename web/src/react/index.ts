@@ -1,0 +1,14 @@
+"use client"
+
+export {
+  type ChannelOptions,
+  type Name,
+  useChannel,
+  useLatest,
+  usePattern,
+  usePresence,
+  useStatus,
+  useTyping,
+  useWatch,
+} from "./hooks.js"
+export { SluiceProvider, type SluiceProviderProps, useClient } from "./provider.js"

@@ -1,0 +1,177 @@
+import { guard, type Report, SluiceError } from "./error.js"
+import type { Intents } from "./intents.js"
+import type { Ok, PresenceEntry, SubscriptionEvent } from "./protocol.js"
+import type { Message } from "./types.js"
+
+export type Kind = "channel" | "pattern"
+
+/** One call of `subscribe`, `watch`, `presence` or `typing`. */
+export interface Member {
+  report: Report
+  onMessage?(message: Message): void
+  onPresence?(entries: PresenceEntry[]): void
+  /** Delivery has started, or works again. */
+  onLive?(gap: boolean): void
+  /** The member has been stopped, or the client closed. */
+  onEnd?(): void
+  /** Set, though perhaps to 0, for a member that wants only the newest values. */
+  interval?: number | undefined
+  /** Delivery has been interrupted since the member joined or last heard `onLive`. */
+  missed?: boolean
+  /** It has heard of the present refusal. */
+  warned?: boolean
+}
+
+export type Subscription = ReturnType<typeof createSubscription>
+
+export const keyOf = (kind: Kind, name: string | undefined) => `${kind} ${name}`
+
+/** The one subscription on the wire that all members of a name share. */
+export function createSubscription(kind: Kind, name: string, intents: Intents) {
+  const members = new Set<Member>()
+  const newest = new Map<string, Message>()
+  const prefix = kind === "pattern" ? "p" : ""
+  let entries: Map<string, PresenceEntry> | undefined
+  let cursor: string | undefined
+  /** The options last asked for, as text. Empty while unsubscribed. */
+  let asked = ""
+  /** Raised by each unsubscribe, so that replies to earlier commands count for nothing. */
+  let round = 0
+  /** A subscribe has been confirmed; events before that belong to an earlier subscription. */
+  let live = false
+  let refused = false
+  let remember = false
+
+  function tell(callback: (member: Member) => void, audience: Iterable<Member> = members) {
+    for (const member of [...audience]) if (members.has(member)) guard(member.report, () => callback(member))
+  }
+
+  /** Asks for the least lossy of the members' options, or for nothing if all of them can pause. */
+  function update() {
+    const all = [...members]
+    const intervals = all.filter((member) => member.onMessage).map((member) => member.interval ?? -1)
+    const interval = intervals.length > 0 ? Math.min(...intervals) : -1
+    const presence = all.some((member) => member.onPresence) || undefined
+    const options = { presence, ...(interval >= 0 && { latest: true, interval }) }
+    const idle = all.every((member) => member.interval !== undefined && globalThis.document?.hidden)
+    const wanted = idle ? "" : JSON.stringify(options)
+
+    // A pattern may see any number of channels, so their values are held only for members that want them.
+    remember = kind === "channel" || intervals.some((each) => each >= 0)
+    if (!remember) newest.clear()
+    if (!presence) entries = undefined
+    if (wanted === asked) return
+    asked = wanted
+    if (idle) unsubscribe()
+    else subscribe(options)
+  }
+
+  function subscribe(options: object) {
+    const myRound = round
+    intents.set(keyOf(kind, name), {
+      // Only a subscribe that starts delivery may ask for a replay: a second one would repeat it.
+      command: (alone) => ({
+        type: `${prefix}subscribe`,
+        [kind]: name,
+        ...options,
+        since: alone && !live ? cursor : undefined,
+      }),
+      onOk: (reply) => myRound === round && confirm(reply),
+      onRefusal: refuse,
+      renew: () => refused,
+    })
+  }
+
+  function unsubscribe() {
+    round++
+    forget()
+    intents.set(keyOf(kind, name), {
+      command: () => ({ type: `${prefix}unsubscribe`, [kind]: name }),
+      undo: true,
+    })
+  }
+
+  function confirm(reply: Ok) {
+    cursor = reply.cursor
+    refused = false
+    if (live) return
+    live = true
+    tell((member) => {
+      const gap = !!member.missed && !reply.recovered
+      member.missed = member.warned = false
+      member.onLive?.(gap)
+    })
+  }
+
+  function refuse(error: SluiceError) {
+    refused = true
+    forget()
+    tell((member) => {
+      if (!member.warned) member.report(error)
+      member.warned = true
+    })
+  }
+
+  function forget() {
+    cursor = undefined
+    newest.clear()
+    interrupt()
+  }
+
+  function interrupt() {
+    live = false
+    for (const member of members) member.missed = true
+    if (!entries) return
+    entries = undefined
+    tell((member) => member.onPresence?.([]))
+  }
+
+  function showPresence(audience?: Member[]) {
+    const list = entries && [...entries.values()]
+    if (list) tell((member) => member.onPresence?.(list), audience)
+  }
+
+  function receive(event: SubscriptionEvent) {
+    if (!live) return
+    switch (event.type) {
+      case "message":
+      case "pmessage":
+        if (kind === "channel") cursor = event.cursor ?? cursor
+        if (remember) newest.set(event.channel, event)
+        return tell((member) => member.onMessage?.(event))
+      case "presence":
+        if (event.reset) entries = new Map()
+        for (const id of event.gone ?? []) entries?.delete(id)
+        for (const entry of event.set ?? []) {
+          entries?.delete(entry.id) // The newest change goes last.
+          entries?.set(entry.id, entry)
+        }
+        return showPresence()
+      case "gap":
+        return tell((member) => member.onLive?.(true))
+      case "unsubscribed":
+        return refuse(new SluiceError(event.code, `the gateway ended the subscription to "${name}"`))
+    }
+  }
+
+  /** Gives a latecomer what the others got when the subscription opened. */
+  function welcome(member: Member) {
+    tell(() => member.onLive?.(false), [member])
+    showPresence([member])
+    if (member.interval === undefined) return
+    for (const message of newest.values()) tell(() => member.onMessage?.(message), [member])
+  }
+
+  return {
+    members,
+    update,
+    interrupt,
+    receive,
+    add(member: Member) {
+      members.add(member)
+      if (refused) asked = "?" // Asking again gives the newcomer its own answer.
+      if (live) queueMicrotask(() => welcome(member))
+      update()
+    },
+  }
+}
