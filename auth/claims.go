@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/golang-jwt/jwt/v5"
 )
 
 const (
@@ -35,22 +33,11 @@ var (
 // The claims that tell users apart go through exactString instead.
 var lenientText = jsontext.AllowInvalidUTF8(true)
 
-// payload keeps a token's claims undecoded until its signature has been checked.
-type payload struct {
-	jwt.Claims // nil: only the library's validation would call it
-	json       []byte
-}
-
-func (p *payload) UnmarshalJSON(text []byte) error {
-	p.json = bytes.Clone(text)
-	return nil
-}
-
-// claims are those that mean something in every token. The foreign ones stay raw until a setting
-// asks about them, so that their shape does not matter otherwise.
+// claims are those that mean something in every token. The shape of iss and aud matters only
+// once a setting asks about them.
 type claims struct {
-	Subject   jsontext.Value `json:"sub"`
-	Issuer    jsontext.Value `json:"iss"`
+	Subject   exactText      `json:"sub"`
+	Issuer    exactText      `json:"iss"`
 	Audience  jsontext.Value `json:"aud"`
 	ExpiresAt date           `json:"exp"`
 	NotBefore date           `json:"nbf"`
@@ -62,6 +49,24 @@ type rights struct {
 	Grants
 	Backend bool `json:"backend,omitzero"`
 	Admin   bool `json:"admin,omitzero"`
+}
+
+// UnmarshalJSON reads strictly, since repairing the text of a grant would turn it into another's.
+func (r *rights) UnmarshalJSON(text []byte) error {
+	type fields rights
+	return json.Unmarshal(text, (*fields)(r))
+}
+
+// exactText is a member that should be a string. It is empty if absent, null or wrong.
+type exactText struct {
+	value string
+	wrong bool
+}
+
+func (t *exactText) UnmarshalJSON(text []byte) error {
+	value, ok := exactString(text)
+	*t = exactText{value: value, wrong: !ok && string(text) != "null"}
+	return nil
 }
 
 // date is a claim in Unix seconds, rounded down and held between 0 and lastDate.
@@ -91,22 +96,21 @@ func (s *settings) identify(body []byte, now time.Time) (*Identity, error) {
 	if err := c.checkDates(now.Unix()); err != nil {
 		return nil, err
 	}
-	if issuer, _ := exactString(c.Issuer); s.issuer != "" && issuer != s.issuer {
+	if s.issuer != "" && c.Issuer.value != s.issuer {
 		return nil, fmt.Errorf("the token's issuer (iss) is not %q", s.issuer)
 	}
 	if s.audience != "" && !slices.Contains(oneOrMany(c.Audience, exactString), s.audience) {
 		return nil, fmt.Errorf("the token's audience (aud) does not include %q", s.audience)
 	}
-	user, ok := exactString(c.Subject)
-	if !ok && len(c.Subject) > 0 && c.Subject.Kind() != 'n' {
+	if c.Subject.wrong {
 		return nil, errUserText
 	}
-	if err := checkUser(user, c.Rights); err != nil {
+	if err := checkUser(c.Subject.value, c.Rights); err != nil {
 		return nil, err
 	}
 
 	id := &Identity{
-		User:      user,
+		User:      c.Subject.value,
 		IssuedAt:  c.IssuedAt.unix,
 		ExpiresAt: c.ExpiresAt.unix,
 		Backend:   c.Rights.Backend,
@@ -155,7 +159,7 @@ func explainDecoding(err error) error {
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		for name := range wrong.JSONPointer.Tokens() {
 			if name == "sluice" {
-				return errors.New("the token's sluice claim must be an object, with subscribe and publish as lists of strings, and backend and admin as booleans")
+				return errors.New("the token's sluice claim must be an object, with subscribe and publish as lists of strings in valid UTF-8, and backend and admin as booleans")
 			}
 			return fmt.Errorf("the token's %s claim must be a number of seconds", name)
 		}
@@ -212,7 +216,7 @@ func exactString(value jsontext.Value) (string, bool) {
 	if value.Kind() != '"' {
 		return "", false
 	}
-	text, err := jsontext.AppendUnquote(nil, value)
+	text, err := jsontext.AppendUnquote(make([]byte, 0, 128), value) // Most fit on the stack.
 	if err != nil {
 		return "", false
 	}

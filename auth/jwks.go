@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +85,7 @@ func parseJWKS(body []byte) (keySet, error) {
 	var document struct {
 		Keys []jsontext.Value `json:"keys"`
 	}
-	if json.Unmarshal(body, &document) != nil || document.Keys == nil {
+	if json.Unmarshal(bytes.TrimPrefix(body, byteOrderMark), &document) != nil || document.Keys == nil {
 		return nil, errors.New(`the answer is not a JSON object with "keys"; an OpenID issuer gives the right URL as jwks_uri in /.well-known/openid-configuration`)
 	}
 	var set keySet
@@ -113,7 +114,7 @@ func parseJWK(text jsontext.Value) (key, error) {
 	}
 	// The URL vouches for the key, so its certificates add nothing but ways to fail.
 	fields.X5C, fields.X5U, fields.X5T, fields.X5TS256 = nil, "", "", ""
-	jwk, err := jwkset.NewJWKFromMarshal(fields, jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{})
+	jwk, err := jwkset.NewJWKFromMarshal(fields, jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{SkipKeyOps: true})
 	if err != nil {
 		return key{}, err
 	}
@@ -122,7 +123,7 @@ func parseJWK(text jsontext.Value) (key, error) {
 		return key{}, err
 	}
 	k.id = fields.KID
-	if algorithm := string(fields.ALG); algorithm != "" {
+	if algorithm := usualName(string(fields.ALG)); algorithm != "" {
 		if !slices.Contains(k.algorithms, algorithm) {
 			return key{}, fmt.Errorf("a key's algorithm, %q, is not one for signatures of its type", algorithm)
 		}

@@ -11,9 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/golang-jwt/jwt/v5"
 )
 
 const (
@@ -22,7 +19,8 @@ const (
 )
 
 var (
-	pemStart = []byte("-----BEGIN ")
+	pemStart      = []byte("-----BEGIN ")
+	byteOrderMark = []byte("\ufeff")
 
 	curveAlgorithms = map[elliptic.Curve]string{elliptic.P256(): "ES256", elliptic.P384(): "ES384", elliptic.P521(): "ES512"}
 )
@@ -38,11 +36,10 @@ type key struct {
 type keySet []key
 
 // verify reports whether any key was fit to try on the token, and whether one had signed it.
-func (set keySet) verify(token *jwt.Token) (tried, ok bool) {
-	signed, id := token.Raw[:strings.LastIndexByte(token.Raw, '.')], keyID(token)
+func (set keySet) verify(token *signedToken) (tried, ok bool) {
 	for _, k := range set {
-		if (id == "" || k.id == "" || k.id == id) && slices.Contains(k.algorithms, token.Method.Alg()) {
-			if token.Method.Verify(signed, token.Signature, k.value) == nil {
+		if (token.keyID == "" || k.id == "" || k.id == token.keyID) && slices.Contains(k.algorithms, token.method.Alg()) {
+			if token.method.Verify(token.signed, token.signature, k.value) == nil {
 				return true, true
 			}
 			tried = true
@@ -55,16 +52,14 @@ func (set keySet) hasID(id string) bool {
 	return id != "" && slices.ContainsFunc(set, func(k key) bool { return k.id == id })
 }
 
-func keyID(token *jwt.Token) string {
-	id, _ := token.Header["kid"].(string)
-	return id
-}
-
 func configuredKeys(secrets, pemFiles [][]byte) (keySet, error) {
 	var set keySet
 	for i, secret := range secrets {
 		if err := checkSecret(secret); err != nil {
-			return nil, fmt.Errorf("%s: %w", nth("jwt-secret", i, len(secrets)), err)
+			if i > 0 {
+				return nil, fmt.Errorf("jwt-old-secret: %w", err)
+			}
+			return nil, fmt.Errorf("jwt-secret: %w", err)
 		}
 		set = append(set, key{value: bytes.Clone(secret), algorithms: []string{"HS256", "HS384", "HS512"}})
 	}
@@ -98,7 +93,7 @@ func checkSecret(secret []byte) error {
 
 func parsePEM(file []byte) (keySet, error) {
 	var set keySet
-	file = bytes.TrimPrefix(file, []byte("\ufeff"))
+	file = bytes.TrimPrefix(file, byteOrderMark)
 	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
 		value, err := parsePEMBlock(block)
 		if err != nil {

@@ -33,6 +33,14 @@ func TestEveryAlgorithmWorksWithItsKindOfKey(t *testing.T) {
 	refuse(t, v, aliceBy("ES256", newECKey(ecKey.Curve), ""), "signature is invalid")
 }
 
+func TestEdDSAGoesByEitherName(t *testing.T) {
+	i := newIssuer(t, servingKeys(strings.Replace(jwk("1", edKey), `"EdDSA"`, `"Ed25519"`, 1)))
+	for _, v := range []*Verifier{i.readyVerifier(t), newVerifier(t, Options{PublicKeys: [][]byte{publicPEM(edKey)}})} {
+		accept(t, v, signRaw("EdDSA", edKey, `{"alg":"Ed25519"}`, alice))
+		accept(t, v, signRaw("EdDSA", edKey, `{"alg":"EdDSA"}`, alice))
+	}
+}
+
 func TestAPublicKeyIsNeverASecret(t *testing.T) {
 	for _, private := range []crypto.Signer{rsaKey, ecKey, edKey} {
 		file := publicPEM(private)
@@ -85,6 +93,8 @@ func TestBadSecretsNameTheirFault(t *testing.T) {
 	for reason, bad := range map[string][]byte{"0 bytes": {}, "31 bytes": secret[:31], "jwt-public-key": publicPEM(ecKey)} {
 		_, err := NewVerifier(Options{Secrets: [][]byte{bad}})
 		wantError(t, err, "jwt-secret: ", reason)
+		_, err = NewVerifier(Options{Secrets: [][]byte{secret, bad}})
+		wantError(t, err, "jwt-old-secret: ", reason)
 	}
 }
 

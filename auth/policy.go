@@ -9,6 +9,10 @@ import (
 	"github.com/sluice/sluice/hub/glob"
 )
 
+// maxValueSize is the longest name of a channel. A longer value could grant none, and would
+// still be copied for each item of a list beside it.
+const maxValueSize = 512
+
 // policy is the grants settings, compiled.
 type policy struct {
 	anonymous Grants // for clients without a token
@@ -93,7 +97,7 @@ func (p *policy) expand(templates []template, valuesOf func(claim string) []stri
 }
 
 // fill returns the grants that a template stands for: one, or one for each item of a list.
-// Two lists give none, since nothing says which items belong together.
+// Two lists of several items give none, since nothing says which items belong together.
 func (p *policy) fill(t template, valuesOf func(claim string) []string) []string {
 	grants := []string{t.head}
 	lists := 0
@@ -107,7 +111,7 @@ func (p *policy) fill(t template, valuesOf func(claim string) []string) []string
 		}
 		var longer []string
 		for _, value := range values {
-			if value == "" || strings.ContainsAny(value, p.borders[h.claim]) {
+			if value == "" || len(value) > maxValueSize || strings.ContainsAny(value, p.borders[h.claim]) {
 				continue
 			}
 			for _, grant := range grants {

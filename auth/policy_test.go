@@ -55,6 +55,8 @@ func TestPlaceholdersStandForExactlyTheirValue(t *testing.T) {
 		{"a URL as a name", "o:{claim.https://a.b/org}", "a", `"https://a.b/org":"x"`, []string{"o:x"}},
 		{"a list", "t:{claim.teams}:{sub}", "a", `"teams":["x", 7, "y:z", null]`, []string{"t:x:a", "t:7:a", "!t:y:z:a"}},
 		{"two lists", "{claim.a}:{claim.b}", "a", `"a":["1","2"],"b":["3","4"]`, []string{"!1:3", "!1:4"}},
+		{"a list of one beside a list", "{claim.a}:{claim.b}", "a", `"a":["1"],"b":["3","4"]`, []string{"1:3", "1:4"}},
+		{"the longest value", "{claim.a}", "a", `"a":"` + strings.Repeat("x", 512) + `"`, []string{strings.Repeat("x", 512)}},
 		{"a plain brace", `\{sub}:{sub}`, "a", "", []string{"{sub}:a", "!a:a"}},
 		{"wildcards further off", "[ab]:{sub}:?", "x", "", []string{"a:x:1", "!c:x:1"}},
 		{"none in a token", "all", "a", `"sluice":{"subscribe":["u:{sub}"]}`, []string{"u:{sub}", "!u:a"}},
@@ -67,6 +69,14 @@ func TestPlaceholdersStandForExactlyTheirValue(t *testing.T) {
 			id := accept(t, newVerifier(t, usersMaySubscribe(strings.Fields(c.grants)...)), token)
 			wantGranted(t, id.CanSubscribe, c.channels...)
 		})
+	}
+}
+
+func TestAValueTooLongForAChannelIsNotMultipliedByAList(t *testing.T) {
+	v := newVerifier(t, usersMaySubscribe("t:{claim.org}:{claim.teams}"))
+	id := accept(t, v, userToken("a", `"org":"`+strings.Repeat("x", 20_000)+`"`, `"teams":[`+strings.Repeat("1,", 2000)+`1]`))
+	if id.HasGrants() {
+		t.Errorf("got %d grants", len(id.personal.grants.Subscribe))
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/golang-jwt/jwt/v5"
 )
 
 const (
@@ -18,7 +16,7 @@ const (
 	refetchWait     = 3 * time.Second // the longest that a client waits for a fetch
 )
 
-var errUnknownKey = errors.New("the token's signature cannot be checked: its key id (kid) is not among the keys from jwks-url")
+var errUnknownKey = errors.New("the token's signature cannot be checked: its key id (kid) is not among the usable keys from jwks-url")
 
 // remoteKeys keeps an issuer's key set fresh. One goroutine does all the fetching, so a flood of
 // unknown key ids costs the issuer no more than one does, and known keys never wait.
@@ -52,8 +50,9 @@ func (r *remoteKeys) close() {
 	<-r.stopped
 }
 
-func (r *remoteKeys) verify(token *jwt.Token) error {
-	keys, id := r.keys.Load(), keyID(token)
+// verify checks a token that no configured key had signed, although one may have been tried.
+func (r *remoteKeys) verify(token *signedToken, triedConfigured bool) error {
+	keys, id := r.keys.Load(), token.keyID
 	var tried, ok bool
 	if keys != nil {
 		tried, ok = keys.verify(token)
@@ -74,6 +73,8 @@ func (r *remoteKeys) verify(token *jwt.Token) error {
 		return errSignature
 	case id != "" && !keys.hasID(id):
 		return errUnknownKey
+	case triedConfigured:
+		return errSignature
 	}
 	return errNoKeyFor(token)
 }
@@ -118,7 +119,8 @@ func (r *remoteKeys) run(ctx context.Context, refresh time.Duration, logger *slo
 		}
 		pause := refresh
 		if err != nil {
-			logger.Warn("cannot load keys from jwks-url", "error", err, "has_cached_keys", r.keys.Load() != nil)
+			cached := r.keys.Load()
+			logger.Warn("cannot load keys from jwks-url", "error", err, "has_cached_keys", cached != nil && len(*cached) > 0)
 			pause, retry = min(retry, refresh), min(2*retry, refetchGap)
 		} else if retry != firstRetry {
 			logger.Info("loaded keys from jwks-url")

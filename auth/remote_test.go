@@ -109,6 +109,29 @@ func TestKeysFromAnIssuer(t *testing.T) {
 	}
 }
 
+func TestKeySetsAsIssuersWriteThem(t *testing.T) {
+	modulus := rsaKey.N.Bytes()
+	for name, answer := range map[string]http.HandlerFunc{
+		"byte order mark":   serving("\ufeff" + `{"keys":[` + jwk("1", rsaKey) + "]}\r\n"),
+		"further operation": servingKeys(jwk("1", rsaKey, `"key_ops":["verify","audit"]`)),
+		"leading zeros":     servingKeys(`{"kty":"RSA","e":"AAEAAQ","n":"` + encode(append([]byte{0}, modulus...)) + `"}`),
+		"padding":           servingKeys(`{"kty":"RSA","e":"AQAB","n":"` + encode(modulus) + `=="}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			accept(t, newIssuer(t, answer).readyVerifier(t), aliceBy("RS256", rsaKey, "1"))
+		})
+	}
+}
+
+func TestAKeyFileBesideAnIssuerCountsAsTried(t *testing.T) {
+	options := newIssuer(t, servingKeys(jwk("1", rsaKey))).options()
+	options.PublicKeys = [][]byte{publicPEM(ecKey)}
+	v := newVerifier(t, options)
+	eventually(t, "the keys load", func() bool { return v.Ready() == nil })
+	refuse(t, v, aliceBy("ES256", newECKey(ecKey.Curve), ""), "signature is invalid")
+	refuse(t, v, aliceBy("EdDSA", edKey, ""), "no key for its algorithm")
+}
+
 func TestAnUnknownKeyIDRefetchesAtOnceAndThenRarely(t *testing.T) {
 	i := newIssuer(t, servingKeys(jwk("1", ecKey)))
 	v := i.readyVerifier(t)
@@ -200,11 +223,19 @@ func TestCloseEndsAFetchAndReleasesItsClients(t *testing.T) {
 
 func TestWithdrawnKeysStopWorkingUnprompted(t *testing.T) {
 	i := newIssuer(t, servingKeys(jwk("1", ecKey)))
-	r := newRemoteKeys(i.URL, 5*time.Millisecond, slog.Default())
+	var log bytes.Buffer
+	r := newRemoteKeys(i.URL, 5*time.Millisecond, slog.New(slog.NewTextHandler(&log, nil)))
 	defer r.close()
 	eventually(t, "the key loads", func() bool { return r.keys.Load() != nil && r.keys.Load().hasID("1") })
 	i.answer.Store(servingKeys())
 	eventually(t, "the key is gone", func() bool { return !r.keys.Load().hasID("1") })
+
+	fetches := i.fetches.Load()
+	eventually(t, "it tries again", func() bool { return i.fetches.Load() > fetches })
+	r.close()
+	if !strings.Contains(log.String(), "has_cached_keys=false") {
+		t.Errorf("logged %q", &log)
+	}
 }
 
 func TestReloadKeepsKeysOnlyForTheSameURL(t *testing.T) {

@@ -25,16 +25,12 @@ var ErrUnavailable = errors.New("the signing keys have not yet loaded from jwks-
 var (
 	errEmpty     = errors.New("the token is empty")
 	errTooLong   = fmt.Errorf("the token is longer than %d bytes", maxTokenSize)
-	errMalformed = errors.New("the token is malformed: a JWT is three base64url parts joined by dots")
-	errAlgorithm = errors.New("the token's algorithm (alg) is missing or unknown")
-	errUnsigned  = errors.New("the token is unsigned")
-	errCritical  = errors.New("the token's header demands an extension (crit) that is not supported")
 	errSignature = errors.New("the token's signature is invalid")
 )
 
 // Options configure a Verifier. With no key of any kind, it refuses every token.
 type Options struct {
-	// Secrets are HMAC keys of at least 32 bytes each. Give the old and the new one to rotate.
+	// Secrets are HMAC keys of at least 32 bytes each. Give the new and then the old one to rotate.
 	Secrets [][]byte
 	// PublicKeys are the contents of PEM files, each with one or more public keys or certificates:
 	// RSA of at least 2048 bits, ECDSA or Ed25519.
@@ -158,10 +154,6 @@ func (v *Verifier) Regrant(id *Identity) *Identity {
 	return &renewed
 }
 
-// The parser only takes a token apart. Its own checks would read the claims before the signature
-// is known to be good, take "EXP" for "exp", and give exp the same leeway as nbf.
-var parser = jwt.NewParser(jwt.WithStrictDecoding())
-
 // Verify checks a token. The error says which check failed, and is fit to show to the client.
 // An unknown key id can block it for up to three seconds, so call it on the client's own goroutine.
 func (v *Verifier) Verify(token string) (*Identity, error) {
@@ -171,43 +163,34 @@ func (v *Verifier) Verify(token string) (*Identity, error) {
 	if token = strings.TrimSpace(token); token == "" {
 		return nil, errEmpty
 	}
-	var body payload
-	parsed, _, err := parser.ParseUnverified(token, &body)
-	switch { // The library's own text may quote the token.
-	case errors.Is(err, jwt.ErrTokenUnverifiable):
-		return nil, errAlgorithm
-	case err != nil:
-		return nil, errMalformed
-	case parsed.Method == jwt.SigningMethodNone:
-		return nil, errUnsigned
-	case parsed.Header["crit"] != nil:
-		return nil, errCritical
+	parsed, err := splitToken(token)
+	if err != nil {
+		return nil, err
 	}
-
 	s := v.settings.Load()
-	if err := s.checkSignature(parsed); err != nil {
+	if err := s.checkSignature(&parsed); err != nil {
 		return nil, err
 	}
 	if v.settings.Load() != s {
 		return v.Verify(token) // A reload came while this waited for keys, and binds it too.
 	}
-	return s.identify(body.json, time.Now())
+	return s.identify(parsed.claims, time.Now())
 }
 
-func (s *settings) checkSignature(token *jwt.Token) error {
+func (s *settings) checkSignature(token *signedToken) error {
 	tried, ok := s.keys.verify(token)
-	_, symmetric := token.Method.(*jwt.SigningMethodHMAC)
+	_, symmetric := token.method.(*jwt.SigningMethodHMAC)
 	switch {
 	case ok:
 		return nil
 	case s.remote != nil && !symmetric:
-		return s.remote.verify(token)
+		return s.remote.verify(token, tried)
 	case !tried:
 		return errNoKeyFor(token)
 	}
 	return errSignature
 }
 
-func errNoKeyFor(token *jwt.Token) error {
-	return fmt.Errorf("the token's signature cannot be checked: there is no key for its algorithm, %s", token.Method.Alg())
+func errNoKeyFor(token *signedToken) error {
+	return fmt.Errorf("the token's signature cannot be checked: there is no key for its algorithm, %s", token.method.Alg())
 }
