@@ -7,7 +7,8 @@ import (
 )
 
 // Index maps patterns to values, and finds the patterns that match a name at a cost set by the
-// name and its near matches, not by how many patterns there are. The zero value is empty.
+// name and its near matches, not by how many patterns there are. Only different classes at the
+// same place are tried one by one. The zero value is empty.
 //
 // AppendMatches is safe at any time, from any goroutine. The caller serializes the other methods.
 type Index[V any] struct {
