@@ -7,6 +7,7 @@ export default defineConfig({
     hookTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 25 } },
     maxWorkers: 2,
+    maxConcurrency: 3,
     projects: [
       { extends: true, test: { name: "test", include: ["test/**/*.test.ts"] } },
       { extends: true, test: { name: "bench", include: ["test/**/*.bench.ts"], fileParallelism: false } },

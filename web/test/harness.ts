@@ -146,6 +146,10 @@ export async function startProxy(targetPort) {
   return proxy
 }
 
+/** Imports a module into the page, and makes its exports globals. As text, since Vitest rewrites `import()`. */
+export const importGlobals = (page, url) =>
+  page.evaluate(`import(${JSON.stringify(url)}).then((module) => void Object.assign(window, module))`)
+
 /** Launches the `chromium` on PATH, or the browser that $CHROMIUM names. */
 export function launchChromium() {
   return chromium.launch({

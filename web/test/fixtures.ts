@@ -1,0 +1,111 @@
+// A gateway of its own for each test, and tabs on another origin that load the client from it.
+import { createServer } from "node:http"
+import { test as base } from "vitest"
+import { importGlobals, launchChromium, listen, startGateway, startProxy } from "./harness"
+
+const KEPT = `
+channels:
+  - { match: "kept.*", keep: 100, ttl: 5m }
+  - { match: "metrics.*", keep: 1, ttl: 5m }
+`
+const EVERYTHING = { subscribe: ["*"], publish: ["*"] }
+
+/** Runs in the page. It gives tests `open`, `note`, `setHidden` and a record of what the client did. */
+function instrument(wsUrl) {
+  const seen = { frames: [], sockets: [], asked: [], errors: [], statuses: [] }
+  const note = (name) => (value) => {
+    seen[name] = [...(seen[name] ?? []), value?.channel ? value.data : (value?.code ?? value ?? true)]
+  }
+  window.WebSocket = class extends WebSocket {
+    constructor(url, protocol) {
+      super(url, protocol)
+      seen.sockets.push(protocol)
+    }
+    send(frame) {
+      seen.frames.push(JSON.parse(frame))
+      super.send(frame)
+    }
+  }
+  Object.assign(window, {
+    wsUrl,
+    seen,
+    note,
+    token({ force }) {
+      seen.asked.push(force)
+      return mint()
+    },
+    open(options) {
+      window.client = connect(wsUrl, {
+        token: (request) => token(request),
+        onError: note("errors"),
+        ...options,
+      })
+      client.onStatus(note("statuses"))
+    },
+    // Headless Chromium never hides a page by itself.
+    setHidden(hidden) {
+      Object.defineProperty(document, "hidden", { value: hidden, configurable: true })
+      document.dispatchEvent(new Event("visibilitychange"))
+    },
+  })
+}
+
+export const test = base.extend({
+  browser: [
+    // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern.
+    async ({}, use) => {
+      const browser = await launchChromium()
+      await use(browser)
+      await browser.close()
+    },
+    { scope: "file" },
+  ],
+
+  /** `start({flags, config})` gives the gateway, with a `link` that can fail and a way to open a `tab`. */
+  async start({ browser, task }, use) {
+    const { expect } = task.context
+    const site = createServer((_, response) => response.setHeader("content-type", "text/html").end("<body>"))
+    const origin = `http://127.0.0.1:${await listen(site)}`
+    const context = await browser.newContext()
+    const running = []
+    const uncaught = []
+
+    await use(async ({ flags = [], config = KEPT } = {}) => {
+      const gateway = await startGateway({ flags: ["--allowed-origins", origin, ...flags], config })
+      const link = await startProxy(gateway.port)
+      running.push(gateway, link)
+
+      async function tab({ via = gateway, before = undefined, ...claims } = {}) {
+        const page = await context.newPage()
+        const seen = (name) => page.evaluate((name) => seen[name] ?? [], name)
+        const self = {
+          page,
+          claims: { ...EVERYTHING, ...claims },
+          run: (code, argument = undefined) => page.evaluate(code, argument),
+          seen,
+          poll: (name) => expect.poll(() => seen(name)),
+          last: (name) => expect.poll(async () => (await seen(name)).at(-1)),
+          sent: async (type) => (await seen("frames")).flat().filter((command) => command.type === type),
+          /** Replies keep their order, so after this one the page has all that the gateway sent before. */
+          async settle() {
+            await page.waitForFunction(() => client.status === "connected", null, { polling: 20 })
+            await page.evaluate(() => client.publish("settle", 0).catch(() => {}))
+          },
+        }
+        page.on("pageerror", (error) => uncaught.push(error))
+        await page.exposeFunction("mint", () => gateway.token(self.claims))
+        await before?.(page)
+        await page.goto(origin)
+        await importGlobals(page, `${gateway.url}/sluice.js`)
+        await page.evaluate(instrument, via.wsUrl)
+        return self
+      }
+      return { gateway, link, tab }
+    })
+
+    await context.close()
+    await Promise.all(running.map((part) => part.stop()))
+    site.close()
+    expect(uncaught).toEqual([])
+  },
+}).concurrent

@@ -1,0 +1,109 @@
+// The packed tarball, as a user meets it: in a new Vite and React app outside the checkout, and in Node.
+import { execFile } from "node:child_process"
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { createServer } from "node:http"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { promisify } from "node:util"
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
+import { launchChromium, listen, startGateway } from "./harness"
+
+const web = join(import.meta.dirname, "..")
+const app = mkdtempSync(join(tmpdir(), "sluice-app-"))
+
+async function run(command, args, cwd = app) {
+  const { stdout } = await promisify(execFile)(command, args, { cwd }).catch((error) => {
+    throw new Error(error.message + error.stdout)
+  })
+  return stdout.trim()
+}
+
+const runNode = (source, ...flags) => run(process.execPath, [...flags, "--input-type=module", "-e", source])
+
+const FILES = {
+  "package.json": '{ "private": true, "type": "module" }',
+  "index.html": '<main></main><script type="module" src="/main.tsx"></script>',
+  "tsconfig.json": JSON.stringify({
+    compilerOptions: { strict: true, noEmit: true, jsx: "react-jsx", module: "preserve", target: "es2022" },
+    files: ["main.tsx"],
+  }),
+  "main.tsx": `
+    import type { Message } from "@sluice/client"
+    import { SluiceProvider, useChannel } from "@sluice/client/react"
+    import { createRoot } from "react-dom/client"
+
+    function Orders() {
+      const orders: readonly Message<{ item: string }>[] = useChannel<{ item: string }>("orders")
+      // @ts-expect-error The types are real, not any.
+      useChannel<number>(null)[0]?.data.item
+      return orders.map(({ data }) => data.item).join()
+    }
+
+    const { url, token } = JSON.parse(decodeURIComponent(location.hash.slice(1)))
+    createRoot(document.querySelector("main")!).render(
+      <SluiceProvider url={url} token={token}><Orders /></SluiceProvider>,
+    )`,
+}
+
+beforeAll(async () => {
+  for (const [name, text] of Object.entries(FILES)) writeFileSync(join(app, name), text)
+  await run("npm", ["pack", "--pack-destination", app], web)
+  const tarball = readdirSync(app).find((name) => name.endsWith(".tgz"))
+  const { packages } = JSON.parse(readFileSync(join(web, "package-lock.json"), "utf8"))
+  const others = ["vite", "typescript", "react", "react-dom", "@types/react", "@types/react-dom"].map(
+    (name) => `${name}@${packages[`node_modules/${name}`].version}`,
+  )
+  await run("npm", ["install", "--prefer-offline", "--no-audit", "--no-fund", `./${tarball}`, ...others])
+}, 180_000)
+
+afterAll(() => rmSync(app, { recursive: true }))
+
+test("a Vite and React app type-checks, and receives messages", async () => {
+  await run("npm", ["exec", "--no", "tsc"])
+  await run("npm", ["exec", "--no", "vite", "build"])
+  const site = createServer(({ url }, response) => {
+    const isScript = url.endsWith(".js")
+    response.setHeader("content-type", isScript ? "text/javascript" : "text/html")
+    response.end(readFileSync(join(app, "dist", isScript ? url : "index.html")))
+  })
+  const origin = `http://127.0.0.1:${await listen(site)}`
+  const gateway = await startGateway({ flags: ["--allowed-origins", origin] })
+  const browser = await launchChromium()
+  onTestFinished(() => Promise.all([browser.close(), gateway.stop(), site.close()]))
+
+  const page = await browser.newPage()
+  const settings = { url: gateway.wsUrl, token: gateway.token({ subscribe: ["orders"] }) }
+  await page.goto(`${origin}/#${encodeURIComponent(JSON.stringify(settings))}`)
+  await expect.poll(() => gateway.publish("orders", { item: "tea" })).toEqual({ receivers: 1 })
+  await expect.poll(() => page.textContent("main")).toBe("tea")
+})
+
+test("rendering on a server opens nothing", async () => {
+  const html = await runNode(`
+    import { createElement } from "react"
+    import { renderToString } from "react-dom/server"
+    import * as sluice from "@sluice/client/react"
+    globalThis.WebSocket = function () { process.exit(1) }
+    const View = () => JSON.stringify([
+      sluice.useStatus(), sluice.useChannel("a"), sluice.usePattern("a*").size, sluice.useLatest("a"),
+      sluice.usePresence("a", { state: 1 }), sluice.useTyping("a").people,
+    ]).replaceAll('"', "")
+    console.log(renderToString(createElement(sluice.SluiceProvider, { url: "ws://127.0.0.1/ws" }, createElement(View))))`)
+  expect(html).toBe("[connecting,[],0,null,[],[]]")
+})
+
+test("it works in Node, which exits after close", async () => {
+  const gateway = await startGateway()
+  onTestFinished(() => gateway.stop())
+  const source = `
+    import { connect } from "@sluice/client"
+    const client = connect("${gateway.wsUrl}", { token: "${gateway.token({ admin: true })}" })
+    client.subscribe("room", ({ data }) => console.log(data))
+    client.typing("other", () => {}).keystroke()
+    await client.publish("room", "from Node")
+    await client.publish("settle", 0)
+    client.close()`
+  expect(await runNode(source, ...(globalThis.WebSocket ? [] : ["--experimental-websocket"]))).toBe(
+    "from Node",
+  )
+})

@@ -1,0 +1,100 @@
+import { test } from "./fixtures"
+
+/** Runs in the page. Each person is noted as "user×sessions:state", with a star for oneself. */
+function join([state, options]) {
+  open(options)
+  const describe = ({ user, self, sessions, state }) => `${self ? "*" : ""}${user}×${sessions}:${state}`
+  window.room = client.presence("room", (people) => note("people")(people.map(describe).sort()), { state })
+  window.typing = client.typing("room", (people) => note("typing")(people.map(({ user }) => user)))
+}
+
+async function aliceAndBob(start) {
+  const { gateway, link, tab } = await start()
+  const [alice, bob] = [await tab({ via: link }), await tab({ sub: "bob" })]
+  for (const page of [alice, bob]) await page.run(join, ["here"])
+  await bob.last("people").toEqual(["*bob×1:here", "alice×1:here"])
+  const type = async () => {
+    await alice.run(() => typing.keystroke())
+    await bob.last("typing").toEqual(["alice"])
+  }
+  return { gateway, link, tab, alice, bob, type }
+}
+
+test("three tabs are one person, who leaves with the last", async ({ start }) => {
+  const { tab, alice, bob } = await aliceAndBob(start)
+  const others = [await tab(), await tab()]
+  for (const page of others) await page.run(join, ["here"])
+  await bob.last("people").toEqual(["*bob×1:here", "alice×3:here"])
+  await alice.run(() => room.set("away"))
+  await bob.last("people").toEqual(["*bob×1:here", "alice×3:away"])
+  await alice.run(() => room.stop())
+  await others[0].page.close()
+  await bob.last("people").toEqual(["*bob×1:here", "alice×1:here"])
+  await others[1].run(() => room.set(undefined))
+  await others[1].last("people").toEqual(["bob×1:here"])
+})
+
+test("presence is restored after a restart, and after a grant comes back", async ({ start, expect }) => {
+  const { gateway, alice, bob } = await aliceAndBob(start)
+  await gateway.stop()
+  await bob.last("people").toEqual([])
+  await alice.run(() => room.set("back"))
+  await gateway.start()
+  await bob.last("people").toEqual(["*bob×1:here", "alice×1:back"])
+  for (const [publish, people] of [
+    [[], ["*bob×1:here"]],
+    [["*"], ["*bob×1:here", "alice×1:back"]],
+  ]) {
+    alice.claims.publish = publish
+    await alice.run(() => client.refresh())
+    await bob.last("people").toEqual(people)
+  }
+  expect(await alice.seen("errors")).toEqual(["forbidden"])
+})
+
+test("guests are told apart, and know themselves", async ({ start }) => {
+  const { tab } = await start({ config: 'grants: { anonymous: { subscribe: ["room"], publish: ["room"] } }' })
+  const [one, two] = [await tab(), await tab()]
+  await one.run(join, ["one", { token: null }])
+  await two.run(join, ["two", { token: null }])
+  await one.last("people").toEqual(["*×1:one", "×1:two"])
+  await two.last("people").toEqual(["*×1:two", "×1:one"])
+})
+
+test("an oversized state reaches onError", async ({ start }) => {
+  const page = await (await start()).tab()
+  await page.run(join, ["x".repeat(5000)])
+  await page.poll("errors").toEqual(["too_large"])
+})
+
+test("typing throttles itself, lists only others, and clears on send and on silence", async ({
+  start,
+  expect,
+}) => {
+  const { alice, bob, type } = await aliceAndBob(start)
+  const commands = await alice.run(async () => {
+    for (let key = 0; key < 50; key++) typing.keystroke()
+    await client.publish("room", "hi")
+    return seen.frames.at(-1).map(({ type }) => type)
+  })
+  expect(commands).toEqual(["track", "untrack", "publish"])
+  await type()
+  await bob.last("typing").toEqual([])
+  expect(await alice.sent("untrack")).toHaveLength(2)
+  expect(await alice.seen("typing")).toEqual([[]])
+})
+
+test("typing clears when the link goes silent, and the user stays", async ({ start }) => {
+  const { link, bob, type } = await aliceAndBob(start)
+  await type()
+  link.freeze()
+  await bob.last("typing").toEqual([])
+  await bob.last("people").toEqual(["*bob×1:here", "alice×1:here"])
+})
+
+test("typing clears when the tab is closed", async ({ start }) => {
+  const { alice, bob, type } = await aliceAndBob(start)
+  await type()
+  await alice.page.close()
+  await bob.last("typing").toEqual([])
+})

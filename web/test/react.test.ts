@@ -1,0 +1,151 @@
+import { buildSync } from "esbuild"
+import { test } from "./fixtures"
+
+/** React's development build, in which StrictMode runs every effect twice, and the hooks, as globals. */
+const bundle = buildSync({
+  stdin: {
+    resolveDir: import.meta.dirname,
+    contents: `
+      import * as React from "react"
+      import { createRoot } from "react-dom/client"
+      import * as hooks from "../src/react/index.ts"
+      Object.assign(window, { React, createRoot, ...hooks })`,
+  },
+  bundle: true,
+  write: false,
+}).outputFiles[0].text
+
+/** Runs in the page. `render(props)` shows what `useView(props)` returns, and `render()` unmounts. */
+function prepare() {
+  const { createElement, StrictMode, useEffect } = React
+  const root = createRoot(document.body.appendChild(document.createElement("main")))
+  // biome-ignore lint/correctness/noComponentHookFactories: this function is the whole of the page's script.
+  function View(props) {
+    const value = useView(props)
+    useEffect(() => note("commits")(JSON.stringify(value)))
+    return JSON.stringify(value)
+  }
+  window.render = (props) => {
+    const options = { url: wsUrl, token: (request) => token(request), onError: note("errors") }
+    const app = props && createElement(SluiceProvider, options, createElement(View, props))
+    root.render(createElement(StrictMode, null, app))
+  }
+}
+
+async function reactTab(tab, expect, claims = {}) {
+  const page = await tab(claims)
+  await page.page.addScriptTag({ content: bundle })
+  await page.run(prepare)
+  return {
+    ...page,
+    shows: (value) => expect.poll(() => page.page.textContent("main")).toBe(JSON.stringify(value)),
+  }
+}
+
+test("mount, unmount and mount during a slow token fetch leave one session", async ({ start, expect }) => {
+  const { gateway, tab } = await start()
+  const page = await reactTab(tab, expect)
+  await page.run(() => {
+    window.waiting = []
+    window.token = () => new Promise((resolve) => note("asked")(waiting.push(resolve)))
+    window.useView = () => [useStatus(), useChannel("room").map(({ data }) => data)]
+    render({})
+  })
+  await page.poll("asked").toHaveLength(1)
+  await page.run(() => render())
+  await expect.poll(() => page.page.textContent("main")).toBe("")
+  await page.run(() => render({}))
+  await page.poll("asked").toHaveLength(2)
+  await page.shows(["connecting", []])
+  await page.run(async () => {
+    for (const resolve of waiting) resolve(await mint())
+  })
+  await page.shows(["connected", []])
+  await expect.poll(() => gateway.publish("room", "hi")).toEqual({ receivers: 1 })
+  await page.shows(["connected", ["hi"]])
+  expect(await page.seen("sockets")).toHaveLength(1)
+  await page.run(() => render())
+  await expect.poll(async () => (await gateway.api("GET", "/api/sessions")).items).toEqual([])
+})
+
+test("a flood makes at most one render a frame", async ({ start, expect }) => {
+  const { gateway, tab } = await start()
+  const page = await reactTab(tab, expect)
+  await page.run(() => {
+    window.useView = () => [
+      useChannel("room.1", { limit: 2 }).map(({ data }) => data),
+      [...usePattern("room.*")],
+    ]
+    render({})
+  })
+  await expect.poll(() => gateway.publish("room.1", 0)).toEqual({ receivers: 2 })
+  await page.shows([[0], [["room.1", 0]]])
+  // Frames now come only when the test says so.
+  await page.run(() => {
+    window.frameCallbacks = []
+    window.requestAnimationFrame = (callback) => frameCallbacks.push(callback)
+    seen.commits = []
+    open()
+    client.subscribe("room.1", note("got"))
+    return client.publish("settle", 0)
+  })
+  for (let data = 1; data <= 50; data++) await gateway.publish("room.1", data)
+  await page.last("got").toBe(50)
+  expect(await page.seen("commits")).toEqual([])
+  expect(await page.run(() => frameCallbacks.length)).toBe(1)
+  await page.run(() => frameCallbacks.pop()())
+  await page.poll("commits").toHaveLength(1)
+})
+
+test("useLatest and useWatch follow their channel, and never show the old one's value", async ({
+  start,
+  expect,
+}) => {
+  const { gateway, tab } = await start()
+  const page = await reactTab(tab, expect)
+  await gateway.publish("metrics.a", "A")
+  await gateway.publish("metrics.b", "B")
+  await page.run(() => {
+    window.useView = function useView({ name }) {
+      useWatch(name && `orders.${name}`, () => note("fetches")(name))
+      return [name, useLatest(name && `metrics.${name}`) ?? "none"]
+    }
+  })
+  for (const [name, value] of [
+    ["a", "A"],
+    ["b", "B"],
+    [null, "none"],
+  ]) {
+    await page.run((name) => render({ name }), name)
+    await page.shows([name, value])
+  }
+  expect(await page.seen("commits")).not.toContain('["b","A"]')
+  expect(await page.seen("fetches")).toEqual(["a", "b"])
+  expect(await page.seen("sockets")).toHaveLength(1)
+})
+
+test("usePresence and useTyping show the other user", async ({ start, expect }) => {
+  const { tab } = await start()
+  const [alice, bob] = [await reactTab(tab, expect), await reactTab(tab, expect, { sub: "bob" })]
+  for (const page of [alice, bob]) {
+    await page.run(() => {
+      window.useView = function useView({ mood }) {
+        window.typing = useTyping("room")
+        const people = usePresence("room", { state: { mood } })
+        return [
+          people.map(({ user, state }) => `${user} ${state.mood}`),
+          typing.people.map(({ user }) => user),
+        ]
+      }
+      render({ mood: "calm" })
+    })
+  }
+  await bob.shows([["alice calm", "bob calm"], []])
+  await alice.run(() => render({ mood: "busy" }))
+  await bob.shows([["alice busy", "bob calm"], []])
+  expect(await alice.sent("track")).toHaveLength(2)
+  await alice.run(() => typing.keystroke())
+  await bob.shows([["alice busy", "bob calm"], ["alice"]])
+  await alice.run(() => render())
+  await bob.shows([["bob calm"], []])
+})
