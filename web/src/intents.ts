@@ -8,8 +8,10 @@ export interface Intent {
   /** Built anew for each try, since a cursor moves on. `alone` says that no earlier try awaits its reply. */
   command(alone: boolean): Command
   onOk?(reply: Ok): void
-  /** Hears of refusals. Passing troubles are retried without a word. */
+  /** Hears of refusals. */
   onRefusal?: Report
+  /** The gateway cannot do it just now, and will be asked again. */
+  onPostponed?(): void
   /** Whether to send it again now that the token has been renewed. */
   renew?(): boolean
   /** It undoes an earlier intent, so a new link has no need of it. */
@@ -51,6 +53,7 @@ export function createIntents(connection: Connection) {
   function postpone(key: string, intent: Intent) {
     if (postponed.size === 0) timer.start(() => sendAll(postponed), backoff(failures++))
     postponed.set(key, intent)
+    intent.onPostponed?.()
   }
 
   function sendAll(intents: Map<string, Intent>) {

@@ -78,6 +78,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
       }),
       onOk: (reply) => myRound === round && confirm(reply),
       onRefusal: refuse,
+      onPostponed: () => live || interrupt(),
       renew: () => refused,
     })
   }

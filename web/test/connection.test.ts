@@ -161,17 +161,21 @@ test("passing refusals are retried, except for a publish", async ({ start, expec
   expect(await page.seen("sockets")).toHaveLength(1)
 })
 
-test("subscriptions beyond the rate limit all get through", async ({ start, expect }) => {
+test("subscriptions beyond the rate limit get through, and admit the delay", async ({ start, expect }) => {
   const page = await (
     await start({ flags: ["--client-rate-limit", "20", "--max-subscriptions", "20"] })
   ).tab()
   await page.run(async () => {
     open()
     await Promise.allSettled(Array.from({ length: 60 }, () => client.publish("spend", 0)))
-    for (let i = 0; i < 20; i++) client.watch(`room.${i}`, note("live"))
+    for (let i = 0; i < 20; i++) {
+      client.watch(`room.${i}`, note("live"))
+      client.subscribe(`room.${i}`, () => {}, { onGap: note("gaps") })
+    }
   })
   await page.poll("live").toHaveLength(20)
   expect((await page.sent("subscribe")).length).toBeGreaterThan(20)
+  expect((await page.seen("gaps")).length).toBeGreaterThan(0)
   expect(await page.seen("errors")).toEqual([])
 })
 
