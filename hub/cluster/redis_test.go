@@ -131,7 +131,7 @@ func TestEverythingStaysUnderThePrefixAndExpires(t *testing.T) {
 	redis := redistest.Start(t)
 	Equal(t, "the ACL", redis.CLI(documentedACL(t)...), "OK")
 	options := Options{URL: "redis://sluice:PASSWORD@" + redis.Addr + "/2", Prefix: "app:"}
-	retention := hub.Retention{Rules: Rules.Rules, MaxChannels: 2, MaxMemory: 2000}
+	retention := hub.Retention{Rules: Rules.Rules, MaxChannels: 2, MaxMemory: 8000}
 	a, b := Start(t, engineFor(t, options), retention), Start(t, engineFor(t, options), retention)
 
 	watcher := b.Follow("room", Presence)

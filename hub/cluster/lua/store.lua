@@ -9,7 +9,7 @@ local meta = own .. 'kept'
 local names = meta .. ':names' -- sorted set: channel, by name
 local ages = meta .. ':ages' -- sorted set: channel, by its last seq
 local deadlines = meta .. ':deadlines' -- sorted set: channel, by its expiry
-local sizes = meta .. ':sizes' -- hash: channel to bytes
+local sizes = meta .. ':sizes' -- hash: channel to the bytes of its messages, a space and its overhead
 local function stream(channel) return own .. 'stream:' .. channel end
 
 local saved = redis.call('HMGET', meta, 'epoch', 'server', 'seq', 'floor', 'expired', 'dropped', 'memory')
@@ -81,12 +81,28 @@ local function lastSeq(channel) return tonumber(redis.call('ZSCORE', ages, chann
 -- What has expired is at least ttl old, whatever channels with a shorter one have done to the mark.
 local function horizon(ttl) return math.max(dropped, math.min(expired, seq - ttl)) end
 
-local function sizeOf(channel) return tonumber(redis.call('HGET', sizes, channel)) or 0 end
+-- Redis keeps a stream in blocks. It sets a whole one aside at the first entry, and frees none until all of its
+-- entries are trimmed. A packed stream has neither spare room nor trimmed entries, and a loose one may have both.
+local block, messageOverhead = 4096, 160
+local packed = 1024 -- overhead: the stream itself, and its place in the index
+local loose = packed + block
+
+local function sizeOf(channel)
+  local bytes, overhead = (redis.call('HGET', sizes, channel) or ''):match('(%d+) (%d+)')
+  return tonumber(bytes) or 0, tonumber(overhead) or 0
+end
+
+-- pack gives back a stream's spare room. A copy has none, and has the consumer groups.
+local function pack(key)
+  redis.call('COPY', key, own .. 'packing', 'REPLACE')
+  redis.call('RENAME', own .. 'packing', key)
+end
 
 -- forget removes a channel, and returns its last seq.
 local function forget(channel)
   local last = lastSeq(channel) or seq
-  memory = memory - sizeOf(channel)
+  local bytes, overhead = sizeOf(channel)
+  memory = memory - bytes - overhead
   redis.call('UNLINK', stream(channel))
   redis.call('HDEL', sizes, channel)
   for _, index in ipairs { names, ages, deadlines } do redis.call('ZREM', index, channel) end
@@ -104,9 +120,10 @@ local function makeRoom(steps)
       dropped = math.max(dropped, forget(channel))
     else
       local share = redis.call('XTRIM', stream(channel), 'MAXLEN', digits(math.floor(length / 2))) / length
-      local freed = math.floor(sizeOf(channel) * share)
-      redis.call('HINCRBY', sizes, channel, digits(0 - freed))
-      memory = memory - freed
+      local bytes, overhead = sizeOf(channel)
+      local freed = math.floor(bytes * share)
+      redis.call('HSET', sizes, channel, digits(bytes - freed) .. ' ' .. loose)
+      memory = memory - freed + loose - overhead
     end
   end
   return true
@@ -123,24 +140,29 @@ local function append(channel, keep, ttl, messages, prev)
   renew = renew or memory == 0
 
   local before, added = redis.call('XLEN', key), 0
-  for _, m in ipairs(messages) do
+  for i, m in ipairs(messages) do
+    if keep == '1' and i == #messages then redis.call('XTRIM', key, 'MAXLEN', '0') end -- frees the block
     local add = { 'XADD', key, 'MAXLEN', keep, streamID(m.seq), 'data', m.data, 'from', m.from, 'via', m.via, 'skip', m.skip, 'prev', digits(prev) }
     -- A stream from before the clock was set back refuses the ID.
     if type(redis.pcall(unpack(add))) == 'table' then
       redis.call('UNLINK', key)
       redis.call(unpack(add))
     end
-    prev, added = m.seq, added + #m.data + #channel + 160
+    prev, added = m.seq, added + #m.data + #m.from + #channel + messageOverhead
   end
   redis.call('XTRIM', key, 'MINID', streamID(now - ttl))
   redis.call('PEXPIRE', key, digits(math.ceil(ttl / 1000)))
 
   -- Trimmed messages are taken to have been of average size, which spares reading them.
-  local length, oldSize = redis.call('XLEN', key), sizeOf(channel)
+  local length, oldSize, oldOverhead = redis.call('XLEN', key), sizeOf(channel)
   local new = math.min(length, #messages)
   local size = math.max(1, math.ceil(added * new / #messages + oldSize * (length - new) / math.max(before, 1)))
-  redis.call('HSET', sizes, channel, digits(size))
-  memory = memory + size - oldSize
+  local fresh = keep == '1' or before == 0 and length == #messages
+  local intact = oldOverhead == packed and length == before + #messages
+  local overhead = size < block and (fresh or intact) and packed or loose
+  if fresh and overhead == packed then pack(key) end
+  redis.call('HSET', sizes, channel, digits(size) .. ' ' .. overhead)
+  memory = memory + size + overhead - oldSize - oldOverhead
   makeRoom(64)
 end
 
