@@ -308,6 +308,29 @@ func TestRevocationsOutliveNodesAndTheirKey(t *testing.T) {
 	Eventually(t, "written again", func() string { return redis.CLI("HKEYS", own+"revoked") }, revocation.User)
 }
 
+func TestRefusedRevocationIsSentAgain(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	a, b := join(t, redis.URL), join(t, redis.URL)
+	Equal(t, "an earlier one", a.Revoke(hub.Revocation{User: revocation.User, At: 1}), nil)
+	redis.CLI("ACL", "SETUSER", "default", "-evalsha")
+	Equal(t, "it fails", a.Revoke(revocation) != nil, true)
+	redis.CLI("ACL", "SETUSER", "default", "+evalsha")
+	Eventually(t, "the other node knows", func() bool { return b.Knows(revocation) }, true)
+}
+
+func TestEvictedEntriesStillLeave(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	a, watcher := join(t, redis.URL), join(t, redis.URL).Follow("room", Presence)
+	leaver := track(t, a, "1")
+	Eventually(t, "presence", watcher.Present, []string{"1"})
+	redis.CLI("DEL", own+"presence:room")
+	leaver.Close()
+	track(t, a, "2")
+	Eventually(t, "presence", watcher.Present, []string{"2"})
+}
+
 func TestStartsWithoutRedis(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/hub"
@@ -17,6 +18,8 @@ const revocationLife = 30 * 24 * time.Hour
 type revocations struct {
 	mu    sync.Mutex
 	known map[string]hub.Revocation
+
+	unsent atomic.Bool // Redis may lack one
 }
 
 type storedRevocation struct {
@@ -29,10 +32,13 @@ type storedRevocation struct {
 func (e *engine) Revoke(revocation hub.Revocation) error {
 	e.learn(revocation)
 	l, _, err := e.connected()
-	if err != nil {
-		return err
+	if err == nil {
+		err = l.explain(l.storeRevocations([]hub.Revocation{revocation}))
 	}
-	return l.explain(l.storeRevocations([]hub.Revocation{revocation}))
+	if err != nil {
+		e.revocations.unsent.Store(true)
+	}
+	return err
 }
 
 func (e *engine) learn(revocation hub.Revocation) {

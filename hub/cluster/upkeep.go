@@ -64,8 +64,9 @@ func (l *link) upkeep(stage stage) error {
 	if more {
 		l.wantUpkeep()
 	}
-	if stage == staying && stored < revocations {
+	if stage == staying && (l.revocations.unsent.Swap(false) || stored < revocations) {
 		if err := l.exchangeRevocations(); err != nil {
+			l.revocations.unsent.Store(true)
 			return err
 		}
 	}

@@ -11,7 +11,8 @@ local function listing(channel, id) return #channel .. ' ' .. channel .. id end
 
 local function remove(link, channel, id)
   redis.call('SREM', roster(link), listing(channel, id))
-  if split(redis.call('HGET', room(channel), id)) == link then
+  local holder = split(redis.call('HGET', room(channel), id))
+  if holder == link or not holder then -- watchers still have an entry that Redis has evicted
     redis.call('HDEL', room(channel), id)
     redis.call('PUBLISH', room(channel), '-' .. id)
   end
