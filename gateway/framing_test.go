@@ -178,6 +178,9 @@ func TestHandshake(t *testing.T) {
 			if got.Status != test.status || got.Header.Get("Sec-WebSocket-Protocol") != test.protocol || got.Header.Get("Sec-WebSocket-Extensions") != "" {
 				t.Errorf("%q: got %+v", test.new, got)
 			}
+			if got.Status >= 400 && (!gt.Matches(got.Body, coded("bad_request")) || got.Header.Get("Content-Type") != "application/json") {
+				t.Errorf("%q: the error is %+v", test.new, got)
+			}
 		}
 	})
 }

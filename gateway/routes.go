@@ -92,7 +92,12 @@ func (g *Gateway) upgrade(c echo.Context) error {
 		c.Response().Header().Set(echo.HeaderUpgrade, "websocket")
 		return echo.NewHTTPError(http.StatusUpgradeRequired, "this is a WebSocket, and the request has no Upgrade header; a proxy must pass it on")
 	}
-	return g.accept(func() { ws.Accept(c.Response(), c.Request(), bearer(c.Request()), g.sessions, g.pool) })
+	var failed error
+	refused := g.accept(func() { failed = ws.Accept(c.Response(), c.Request(), bearer(c.Request()), g.sessions, g.pool) })
+	if handshake, is := errors.AsType[*ws.HandshakeError](failed); is {
+		return echo.NewHTTPError(handshake.Status, handshake.Error())
+	}
+	return refused
 }
 
 func (g *Gateway) ready(c echo.Context) error {

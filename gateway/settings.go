@@ -92,6 +92,9 @@ func (s *settings) resolveKeys() error {
 		return errors.New("there is no key to check tokens with: set jwt-secret (make one with `openssl rand -hex 32`), " +
 			"jwt-public-key or jwks-url, or try Sluice out with --dev")
 	}
+	if s.JWTSecret == "" && s.JWTOldSecret != "" {
+		return errors.New("jwt-old-secret means nothing without jwt-secret")
+	}
 	for _, secret := range []string{s.JWTSecret, s.JWTOldSecret} {
 		if secret != "" {
 			s.auth.Secrets = append(s.auth.Secrets, []byte(secret))

@@ -77,7 +77,7 @@ func (q *Queue) holdInput(bytes int) {
 // overdue returns the bytes that the hard and soft limits look at.
 func (q *Queue) overdue() (bytes int) {
 	if q.behind || q.reserved > 0 {
-		bytes = q.size
+		bytes = q.size - min(q.excused, q.excusedAhead)
 	}
 	if q.lossy != nil {
 		bytes += q.lossy.size
@@ -153,7 +153,7 @@ func (h *Hub) evict() {
 	var holders []holder
 	for _, q := range h.budget.list() {
 		q.mu.Lock()
-		holders = append(holders, holder{q, q.overdue() + q.extra})
+		holders = append(holders, holder{q, q.overdue() + min(q.excused, q.excusedAhead) + q.extra})
 		q.mu.Unlock()
 	}
 	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(b.bytes, a.bytes) })

@@ -138,6 +138,9 @@ func (c *courier) fanOut(t *topic, run []Message, counters *shard) (receivers in
 		m := &t.members[i]
 		switch {
 		case skip != "" && m.subscriber.id == skip:
+			if m.latest != nil {
+				m.latest.pass(run)
+			}
 		case m.latest == nil && m.subscriber.deliver(c), m.latest != nil && m.latest.deliver(c):
 			receivers++
 		}

@@ -41,6 +41,7 @@ func (q *Queue) Sent(n int) (more bool) {
 	q.size -= n
 	q.debt -= n
 	q.offset += n
+	q.excusedAhead = max(q.excusedAhead-n, 0)
 	for !q.chunks.empty() {
 		c := q.chunks.front()
 		if c == unfilled || q.offset < len(c.bytes) {

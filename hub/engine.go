@@ -35,8 +35,8 @@ type Engine interface {
 	// false if any may be missing, or if their payloads come to more than maxBytes.
 	History(channel string, after, through Position, maxBytes int) (missed []Message, whole bool, err error)
 
-	// Newest returns the newest kept message of some matching channels, going on from where the last
-	// page's next points (at first ""). A page may be empty; after the last, next is "". It settles.
+	// Newest returns the newest kept message of some matching channels, in the order of their names and
+	// from the given name on. A page may be empty. Next is the name to go on from, or "" at the end. It settles.
 	Newest(name Name, from string) (page []Message, next string, err error)
 
 	// Track sets an entry until Untrack, or until this node is gone.

@@ -1,5 +1,7 @@
 package hub
 
+import "slices"
+
 // A Format is one way of writing events to a client. Subscribers that
 // share a Format, by pointer, share the bytes that it makes.
 type Format struct {
@@ -38,12 +40,22 @@ func (f *Format) appendRun(dst []byte, messages []Message, via Name) []byte {
 	return dst
 }
 
-// frames returns the deliveries of several messages as whole frames.
+// replyRoom is what a replay leaves free, in its buffer and under the hard limit, for the reply before it.
+const replyRoom = 256
+
+// frames returns the deliveries of several messages as whole frames, in one allocation as a rule.
 func (f *Format) frames(messages []Message, via Name) []byte {
-	run := f.appendRun(nil, messages, via)
-	if f.Batch == nil || len(run) == 0 {
+	if len(messages) == 0 {
+		return nil
+	}
+	size := replyRoom
+	for i := range messages {
+		size += len(messages[i].Data) + len(messages[i].Channel) + len(messages[i].From) + 2*envelopeGuess
+	}
+	run := f.appendRun(make([]byte, 0, size), messages, via)
+	if f.Batch == nil {
 		return run
 	}
-	end := f.Batch.close.bytes
-	return append(append(f.Batch.open(nil, len(run)+len(end)), run...), end...)
+	run = append(run, f.Batch.close.bytes...)
+	return slices.Insert(run, 0, f.Batch.open(nil, len(run))...)
 }

@@ -120,13 +120,8 @@ func (h *Hub) Ready() error { return h.engine.Ready() }
 // Revoke reaches Options.Revoked on every node.
 func (h *Hub) Revoke(revocation Revocation) error { return h.engine.Revoke(revocation) }
 
-// CheckName reports why a name cannot be used.
-func (h *Hub) CheckName(name Name) error {
-	if err := name.Check(); err != nil {
-		return err
-	}
-	return h.engine.Check(name)
-}
+// Allows reports why the engine may not touch a name.
+func (h *Hub) Allows(name Name) error { return h.engine.Check(name) }
 
 // CheckSize refuses a payload over the limit, and a message that would drop everyone who gets it.
 func (h *Hub) CheckSize(m *Message) error {
@@ -150,7 +145,7 @@ func (h *Hub) frameSize(m *Message) int {
 	return size
 }
 
-// Publish sends messages that have passed CheckName and CheckSize, in order, and fills in results.
+// Publish sends messages that have passed Name.Check, Allows and CheckSize, in order, and fills in results.
 // It waits while the gateway's own writers lag, but never for a slow reader.
 func (h *Hub) Publish(messages []Message, results []Result) {
 	if len(messages) == 0 {

@@ -12,10 +12,11 @@ const valueOverhead = 128
 // All of it, and all of each latest, is guarded by the queue's lock.
 type lossy struct {
 	subscriptions map[*latest]struct{}
-	waiting       []*value      // for the socket to catch up, oldest first
-	size          int           // bytes in all values
-	ahead         int           // bytes to send before more of waiting is admitted
-	progress      chan struct{} // closed when bytes are sent, if a snapshot is waiting for that
+	waiting       []*value // for the socket to catch up, oldest first
+	stale         int      // those of waiting whose subscription has ended
+	size          int      // bytes in all values
+	ahead         int      // bytes to send before more of waiting is admitted
+	feeder        feeder
 }
 
 // A latest is one such subscription.
@@ -35,7 +36,7 @@ type latest struct {
 type value struct {
 	owner   *latest
 	channel string
-	newest  parcel        // empty if nothing has come since it began to rest
+	newest  parcel        // empty if there is nothing to send
 	until   time.Duration // the end of its rest
 }
 
@@ -76,6 +77,20 @@ func (l *latest) deliver(c *courier) bool {
 	return true
 }
 
+// pass is deliver for messages that skip the session, being its own. It has them, so older values must not follow.
+func (l *latest) pass(run []Message) {
+	l.queue.mu.Lock()
+	defer l.queue.mu.Unlock()
+	if l.snapshot != nil {
+		l.snapshot.overtake(run)
+	}
+	for i := range run {
+		if v := l.values[run[i].Channel]; v != nil {
+			v.set(parcel{})
+		}
+	}
+}
+
 // offer makes a parcel its channel's newest. Unless the channel is already
 // waiting or resting, it is queued if now is set, and starts to wait if not.
 func (l *latest) offer(channel string, p *parcel, now bool) {
@@ -101,6 +116,10 @@ func (l *latest) offer(channel string, p *parcel, now bool) {
 // proceed queues the value, or makes it wait its turn.
 func (v *value) proceed(now bool) {
 	l, q := v.owner, v.owner.queue
+	if v.newest.head == nil {
+		v.forget()
+		return
+	}
 	if !now {
 		q.lossy.waiting = append(q.lossy.waiting, v)
 		return
@@ -157,11 +176,7 @@ func (l *latest) endRests() {
 	defer q.mu.Unlock()
 	now := q.hub.now()
 	for len(l.resting) > 0 && l.resting[0].until <= now {
-		if v := popFront(&l.resting); v.newest.head == nil {
-			v.forget()
-		} else {
-			v.proceed(!q.behind)
-		}
+		popFront(&l.resting).proceed(!q.behind)
 	}
 	if len(l.resting) > 0 {
 		// Channels that end their rests a moment apart share one wake-up and one write.
@@ -179,24 +194,24 @@ func (q *Queue) admitWaiting() {
 	if lossy.ahead > 0 || len(lossy.waiting) == 0 {
 		return
 	}
-	for limit := q.size + q.hub.limits.Load().step/2; len(lossy.waiting) > 0 && q.size <= limit; {
-		popFront(&lossy.waiting).proceed(true)
+	before := q.size
+	for limit := before + q.hub.limits.Load().step/2; len(lossy.waiting) > 0 && q.size <= limit; {
+		if v := popFront(&lossy.waiting); v.owner.ended {
+			lossy.stale--
+		} else {
+			v.proceed(true)
+		}
 	}
-	lossy.ahead = q.size
+	if q.size > before {
+		lossy.ahead = q.size
+	}
 }
 
 // sent notes the writer's progress, and reports whether waiting values can follow.
 func (lossy *lossy) sent(n int) bool {
 	lossy.ahead = max(lossy.ahead-n, 0)
-	lossy.announceProgress()
+	lossy.feeder.sent(n)
 	return lossy.ahead == 0 && len(lossy.waiting) > 0
-}
-
-func (lossy *lossy) announceProgress() {
-	if lossy.progress != nil {
-		close(lossy.progress)
-		lossy.progress = nil
-	}
 }
 
 // stop ends the subscription's state, if it has any. With flush, the values that it holds are queued.
@@ -214,7 +229,12 @@ func (l *latest) end(flush bool) {
 	if l.ended {
 		return
 	}
-	q := l.queue
+	q, lossy := l.queue, l.queue.lossy
+	l.ended = true
+	// Sweeping the list only when it is half stale keeps the end of many subscriptions from being quadratic.
+	if lossy.stale += len(l.values) - len(l.resting); 2*lossy.stale > len(lossy.waiting) {
+		lossy.waiting, lossy.stale = slices.DeleteFunc(lossy.waiting, func(v *value) bool { return v.owner.ended }), 0
+	}
 	for _, v := range l.values {
 		if flush && v.newest.head != nil {
 			q.pushParcel(&v.newest)
@@ -222,13 +242,12 @@ func (l *latest) end(flush bool) {
 		}
 		v.forget()
 	}
-	q.lossy.waiting = slices.DeleteFunc(q.lossy.waiting, func(v *value) bool { return v.owner == l })
 	if l.timer != nil {
 		l.timer.Stop()
 	}
 	l.endSnapshot()
-	l.resting, l.ended = nil, true
-	delete(q.lossy.subscriptions, l)
+	l.resting = nil
+	delete(lossy.subscriptions, l)
 }
 
 func popFront[T any](list *[]*T) *T {

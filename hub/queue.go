@@ -66,6 +66,8 @@ type Queue struct {
 	extra     int           // what the budget counts for this queue alone
 	input     int           // the part of extra that is unfinished input
 
+	excused, excusedAhead int // the size of a presence list that the limits overlook, and the bytes to send until it is out
+
 	sampledAt    time.Duration
 	sampledAhead int // bytes to send until the sampled delivery is out
 
@@ -73,7 +75,7 @@ type Queue struct {
 }
 
 // Send queues whole frames, which it keeps.
-func (q *Queue) Send(frames []byte) { q.send(&chunk{bytes: frames, endsFrame: true}) }
+func (q *Queue) Send(frames []byte) { q.send(&chunk{bytes: frames, endsFrame: true}, false) }
 
 // A Frame is a constant that any queue can send without an allocation.
 type Frame struct{ chunk chunk }
@@ -84,14 +86,18 @@ func NewFrame(frames []byte) *Frame {
 }
 
 // SendFrame queues a constant.
-func (q *Queue) SendFrame(f *Frame) { q.send(&f.chunk) }
+func (q *Queue) SendFrame(f *Frame) { q.send(&f.chunk, false) }
 
-func (q *Queue) send(c *chunk) {
+// send queues a chunk. One large excusable chunk at a time is left out of the hard and soft limits.
+func (q *Queue) send(c *chunk, excusable bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.closed {
 		q.sealBatch()
 		q.push(c)
+		if excusable && q.excusedAhead == 0 && len(c.bytes) >= q.hub.limits.Load().step {
+			q.excused, q.excusedAhead = len(c.bytes), q.size
+		}
 		q.grew(hurried)
 	}
 }

@@ -3,6 +3,7 @@ package hub
 import (
 	"fmt"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -201,5 +202,72 @@ func TestASnapshotIsPacedAndNeverOverwritesALiveValue(t *testing.T) {
 		p.expectDropped(t, nil)
 		expect(t, "old values", strings.Count(got, "old;"), 1999)
 		expect(t, "the live value alone", strings.Count(got, "m1999 new;")-strings.Count(got, "m1999 old;"), 1)
+	})
+}
+
+func TestAViewersOwnValueOutdatesThoseThatWait(t *testing.T) {
+	h := newTestHub(t, Limits{})
+	p := newPeer(t, h, lines).subscribe(t, "m*", SubscribeOptions{Latest: true}).stall()
+	publish(h, "m1", "older")
+	publish(h, "m2", "other")
+	h.Publish([]Message{{Channel: "m1", Data: []byte("own"), Skip: p.id}}, make([]Result, 1))
+	expect(t, "caught up", p.takeAll(), "!m* m2 other;")
+}
+
+func TestValuesOfEndedSubscriptionsNeitherArriveNorPileUp(t *testing.T) {
+	h := newTestHub(t, Limits{})
+	p := newPeer(t, h, lines).subscribe(t, "stays", SubscribeOptions{Latest: true}).stall()
+	publish(h, "stays", "1")
+	for range 100 {
+		p.subscribe(t, "goes", SubscribeOptions{Latest: true})
+		publish(h, "goes", "1")
+		p.Unsubscribe(nameOf("goes"))
+	}
+	expect(t, "few are listed", len(p.lossy.waiting) <= 2, true)
+	expect(t, "caught up", p.takeAll(), "!stays stays 1;")
+}
+
+func TestSnapshotsShareOneGoroutineAndOutlastAPlainBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newTestHub(t, Limits{}, Rule{Match: "m*", Keep: 1, TTL: time.Hour})
+		for i := range 100 {
+			publish(h, fmt.Sprint("m", i), strings.Repeat("v", 10_000)+"$")
+		}
+		p := newPeer(t, h, lines).subscribe(t, "a", SubscribeOptions{}).stall()
+		publish(h, "a", sized(200_000))
+		goroutines := runtime.NumGoroutine()
+		for i := range 100 {
+			p.subscribe(t, fmt.Sprint("m", i), SubscribeOptions{Latest: true})
+		}
+		synctest.Wait()
+		expect(t, "few goroutines were added", runtime.NumGoroutine()-goroutines < 10, true)
+
+		values := 0
+		for range 200 {
+			publish(h, "a", sized(max(200_000-p.Backlog().Bytes, 0)+10))
+			values += strings.Count(p.take(20_000), "$")
+			synctest.Wait()
+		}
+		expect(t, "values", values, 100)
+	})
+}
+
+func TestAPresenceListLargerThanTheHardLimitArrives(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newTestHub(t, Limits{Buffer: BufferLimit{Hard: 1000, Soft: 500}})
+		list := strings.Repeat("entry;", 1000)
+		format := &Format{Message: appendLine, Presence: func(*PresenceChange) []byte { return []byte(list) }}
+		p := newPeer(t, h, format).subscribe(t, "a", SubscribeOptions{Presence: true})
+		time.Sleep(time.Second)
+		got := p.take(10)
+		time.Sleep(time.Minute)
+		p.expectDropped(t, nil)
+		expect(t, "the list", got+p.takeAll(), list)
+
+		p.subscribe(t, "a", SubscribeOptions{Presence: true})
+		time.Sleep(time.Second)
+		p.subscribe(t, "a", SubscribeOptions{Presence: true})
+		time.Sleep(time.Second)
+		p.expectDropped(t, HardLimit)
 	})
 }

@@ -68,7 +68,7 @@ func (r receiver) Gap(name Name) {
 				m.subscriber.outlet.Missed(name)
 			}
 			if m.latest != nil {
-				r.background.Go(m.latest.newSnapshot().feedAll)
+				m.latest.newSnapshot().start(false)
 			}
 		}
 		if room := r.room(t.name); room != nil {

@@ -191,5 +191,6 @@ func (a *announcement) sendTo(q *Queue) {
 		}
 		a.frames[q.format] = &chunk{bytes: q.format.Presence(&a.PresenceChange), endsFrame: true}
 	}
-	q.send(a.frames[q.format])
+	// A list cannot be paced, and its size is no fault of the reader, who would be dropped at every try.
+	q.send(a.frames[q.format], a.Reset)
 }

@@ -11,20 +11,26 @@ const retryEvery = time.Second
 // A snapshot feeds a subscription the newest kept message of every matching channel, as fast as the
 // socket takes them. Live messages flow all the while, and a channel that has had one is left out:
 // since the engine's reads settle, the live one is at least as new.
+//
+// It is guarded by its queue's lock. While it waits for the socket it holds a name, and no message.
 type snapshot struct {
-	latest *latest
-
-	// Guarded by the queue's lock.
+	latest    *latest
+	next      string // the channel to go on from
 	overtaken map[string]struct{}
 	charged   int
-
-	// Owned by whichever goroutine feeds.
-	page []Message
-	next string
-	last bool // page is the last one
 }
 
-// newSnapshot replaces any snapshot that is being fed. Someone must feed the new one.
+// A feeder works through a queue's snapshots, one at a time, in helpings.
+// Like admitWaiting, it waits for its own bytes to be sent and not for an empty queue.
+type feeder struct {
+	snapshots []*snapshot
+	running   bool          // a goroutine is at it
+	helping   int           // bytes queued since ahead was last 0
+	ahead     int           // bytes to send until the last of them is out
+	eaten     chan struct{} // closed when that is so, if the goroutine is waiting
+}
+
+// newSnapshot replaces any snapshot of the subscription, and begins to note live messages.
 func (l *latest) newSnapshot() *snapshot {
 	l.queue.mu.Lock()
 	defer l.queue.mu.Unlock()
@@ -37,10 +43,14 @@ func (l *latest) newSnapshot() *snapshot {
 }
 
 func (l *latest) endSnapshot() {
-	if l.snapshot != nil {
-		l.queue.charge(-l.snapshot.charged)
-		l.snapshot = nil
-		l.queue.lossy.announceProgress()
+	s, f := l.snapshot, &l.queue.lossy.feeder
+	if s == nil {
+		return
+	}
+	l.queue.charge(-s.charged)
+	l.snapshot = nil
+	if f.snapshots = slices.DeleteFunc(f.snapshots, func(other *snapshot) bool { return other == s }); len(f.snapshots) == 0 {
+		f.wake()
 	}
 }
 
@@ -55,63 +65,108 @@ func (s *snapshot) overtake(run []Message) {
 	}
 }
 
-// feedSome reads one page and queues as much of it as there is room for. It returns
-// what to wait for before the next call: nothing, a channel, or the end of an error.
-func (s *snapshot) feedSome() (done bool, progress <-chan struct{}, err error) {
-	l, q := s.latest, s.latest.queue
-	if len(s.page) == 0 && !s.last {
-		page, next, failed := q.hub.engine.Newest(l.name, s.next)
-		if err = failed; err == nil {
-			// A value that came by another way than this node may be over its limits.
-			s.page = slices.DeleteFunc(page, func(m Message) bool { return q.hub.CheckSize(&m) != nil })
-			s.next, s.last = next, next == ""
-			if len(s.page) < len(page) {
-				q.outlet.Missed(l.name)
-			}
+// start has the snapshot fed. If the caller can wait for the engine, a small one is queued before it returns.
+func (s *snapshot) start(canWait bool) {
+	q := s.latest.queue
+	q.mu.Lock()
+	f := &q.lossy.feeder
+	if s.latest.snapshot == s {
+		f.snapshots = append(f.snapshots, s)
+	}
+	running := f.running
+	f.running = true
+	q.mu.Unlock()
+	if running {
+		return
+	}
+	if canWait {
+		if done, _, _ := q.feedOnce(); done {
+			return
 		}
 	}
-	c := q.hub.courier()
-	defer c.dismiss()
+	q.hub.background.Go(func() {
+		for {
+			done, eaten, err := q.feedOnce()
+			if done || err != nil && !q.hub.pause(retryEvery) {
+				return
+			}
+			if eaten != nil {
+				<-eaten
+			}
+		}
+	})
+}
+
+// feedOnce queues what there is room for of one page. Unless all
+// snapshots are done, it may return something to wait for before the next call.
+func (q *Queue) feedOnce() (done bool, eaten <-chan struct{}, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for ; len(s.page) > 0 && l.snapshot == s; s.page = s.page[1:] {
-		m := &s.page[0]
+	f, full := &q.lossy.feeder, 2*q.hub.limits.Load().step
+	if len(f.snapshots) > 0 && f.helping < full {
+		s := f.snapshots[0]
+		q.mu.Unlock()
+		page, next, failed := s.read()
+		q.mu.Lock()
+		if err = failed; err == nil {
+			s.feed(page, next, full)
+		} else if len(f.snapshots) > 0 {
+			f.snapshots = append(f.snapshots[1:], f.snapshots[0]) // one that keeps failing must not hold up the rest
+		}
+	}
+	if f.running = len(f.snapshots) > 0; f.running && f.helping >= full {
+		f.eaten = make(chan struct{})
+	}
+	return !f.running, f.eaten, err
+}
+
+func (s *snapshot) read() (page []Message, next string, err error) {
+	q := s.latest.queue
+	page, next, err = q.hub.engine.Newest(s.latest.name, s.next)
+	// A value that came by another way than this node may be over its limits.
+	fit := slices.DeleteFunc(page, func(m Message) bool { return q.hub.CheckSize(&m) != nil })
+	if len(fit) < len(page) {
+		q.outlet.Missed(s.latest.name)
+	}
+	return fit, next, err
+}
+
+func (s *snapshot) feed(page []Message, next string, full int) {
+	l, q := s.latest, s.latest.queue
+	f, c := &q.lossy.feeder, q.hub.courier()
+	defer c.dismiss()
+	for i := 0; i < len(page) && l.snapshot == s; i++ {
+		m := &page[i]
 		if _, overtaken := s.overtaken[m.Channel]; overtaken {
 			continue
 		}
-		if q.size > 0 && q.size+len(m.Data) > q.hub.limits.Load().step {
-			if q.lossy.progress == nil {
-				q.lossy.progress = make(chan struct{})
-			}
-			return false, q.lossy.progress, nil
-		}
-		c.load(l.name, s.page[:1])
-		l.offer(m.Channel, c.whole(q.format), true)
-		q.grew(hurried)
-	}
-	if l.snapshot == s && s.last {
-		l.endSnapshot()
-	}
-	return l.snapshot != s, nil, err
-}
-
-// feedAll runs until the snapshot is complete, replaced or ended.
-func (s *snapshot) feedAll() {
-	h := s.latest.queue.hub
-	for {
-		done, progress, err := s.feedSome()
-		if done || err != nil && !h.pause(retryEvery) {
+		if f.helping > 0 && f.helping+len(m.Data) >= full {
+			s.next, f.helping = m.Channel, full
 			return
 		}
-		if progress != nil {
-			<-progress
+		c.load(l.name, page[i:i+1])
+		before := q.size
+		if l.offer(m.Channel, c.whole(q.format), true); q.size > before {
+			f.helping, f.ahead = f.helping+q.size-before, q.size
 		}
+		q.grew(hurried)
+	}
+	if s.next = next; next == "" && l.snapshot == s {
+		l.endSnapshot()
 	}
 }
 
-// start feeds a small snapshot at once, and leaves a larger one to a goroutine.
-func (s *snapshot) start() {
-	if done, _, _ := s.feedSome(); !done {
-		s.latest.queue.hub.background.Go(s.feedAll)
+// sent notes the writer's progress.
+func (f *feeder) sent(n int) {
+	if f.ahead = max(f.ahead-n, 0); f.ahead == 0 {
+		f.helping = 0
+		f.wake()
+	}
+}
+
+func (f *feeder) wake() {
+	if f.eaten != nil {
+		close(f.eaten)
+		f.eaten = nil
 	}
 }

@@ -244,30 +244,33 @@ func (s *store) history(channel string, after, through uint64, maxBytes int) (mi
 // newest looks only at the channels that begin as the name does.
 func (s *store) newest(name Name, from string) (page []Message, next string) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	now := time.Since(s.started)
-	if !name.Pattern {
-		if l, known := s.logs.Get(name.Text); known && !l.newest.expired(now) {
+	add := func(l *log) {
+		if !l.newest.expired(now) {
 			page = append(page, s.message(l.newest))
+		}
+	}
+	if !name.Pattern {
+		defer s.mu.Unlock()
+		if l, known := s.logs.Get(name.Text); known {
+			add(l)
 		}
 		return page, ""
 	}
-	prefix, looked, size := glob.Prefix(name.Text), 0, 0
+	prefix, looked := glob.Prefix(name.Text), 0
 	s.logs.Ascend(max(from, prefix), func(channel string, l *log) bool {
 		if !strings.HasPrefix(channel, prefix) {
 			return false
 		}
-		// A stalled snapshot holds on to its page, so that is kept small in bytes too.
-		if looked++; looked > pageSize || size > 256<<10 {
+		if looked++; looked > pageSize {
 			next = channel
 			return false
 		}
-		if glob.Match(name.Text, channel) && !l.newest.expired(now) {
-			page, size = append(page, s.message(l.newest)), size+len(l.newest.data)
-		}
+		add(l)
 		return true
 	})
-	return page, next
+	s.mu.Unlock() // a client can choose a pattern that is slow to match
+	return slices.DeleteFunc(page, func(m Message) bool { return !glob.Match(name.Text, m.Channel) }), next
 }
 
 func (s *store) message(k *kept) Message {

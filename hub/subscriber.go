@@ -112,9 +112,9 @@ func (s *Subscriber) Subscribe(name Name, options SubscribeOptions, confirm func
 			replay = s.catchUp(name, *options.Since, &confirmation)
 		}
 	}
-	slot.Fill(append(confirm(confirmation), replay...))
+	slot.Fill(slices.Insert(replay, 0, confirm(confirmation)...))
 	if opening != nil {
-		opening.start()
+		opening.start(true)
 	}
 	return nil
 }
@@ -155,9 +155,8 @@ func (s *Subscriber) catchUp(name Name, cursor string, confirmation *Confirmatio
 	if since.Epoch == 0 || since.Epoch != until.Epoch || since.Seq > until.Seq {
 		return nil
 	}
-	const replyRoom = 256
 	limits := s.hub.Limits()
-	room := int(cmp.Or(limits.Buffer.Hard, limits.MaxMemory, math.MaxInt32)) - replyRoom
+	room := int(cmp.Or(limits.Buffer.Hard, limits.MaxMemory, math.MaxInt32)) - replyRoom - s.Backlog().Bytes
 	missed, whole, err := s.hub.engine.History(name.Text, since, until, room)
 	if err != nil || !whole {
 		return nil
@@ -165,7 +164,7 @@ func (s *Subscriber) catchUp(name Name, cursor string, confirmation *Confirmatio
 	missed = slices.DeleteFunc(missed, func(m Message) bool { return m.Skip == s.id })
 	replay := s.format.frames(missed, name)
 	if len(replay) > 0 {
-		if len(replay)+s.Backlog().Bytes >= room {
+		if len(replay) >= room {
 			return nil
 		}
 		confirmation.Position = since // the client may store it before the replay has arrived

@@ -38,47 +38,60 @@ func (s *Session) MayPublish(channel string) error {
 func (s *Session) MaySubscribe(names []hub.Name) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	limits, adding := s.registry.limits.Load(), map[hub.Name]bool{}
+	claimed := map[hub.Name]bool{}
+	defer func() {
+		for name := range claimed {
+			s.unclaim(name)
+		}
+	}()
 	for _, name := range names {
-		if err := s.registry.permit(s.Identity(), subscribing, name); err != nil {
+		if claimed[name] {
+			continue
+		}
+		if added, err := s.claim(name, len(claimed)); err != nil {
 			return err
+		} else if added {
+			claimed[name] = true
 		}
-		if !s.subscriber.Has(name) {
-			adding[name] = true
-		}
-		if limits.MaxSubscriptions > 0 && len(adding) > 0 && s.subscriber.Count()+len(adding) > limits.MaxSubscriptions {
-			return Refuse(TooMany, "the session would have more than %d subscriptions, which is max-subscriptions", limits.MaxSubscriptions)
-		}
-	}
-	if limit := limits.MaxUserPatterns; limit > 0 && !s.Identity().Unlimited() && !s.account().hasRoomFor(adding, limit) {
-		return Refuse(TooMany, "the user would have more than %d different patterns, which is max-user-patterns", limit)
 	}
 	return nil
+}
+
+// claim checks a name and its grant. If the name is new to the session, it takes room
+// for it beside the given number of others that are claimed and not yet subscribed to.
+func (s *Session) claim(name hub.Name, others int) (added bool, err error) {
+	if err := s.registry.permit(s.Identity(), subscribing, name); err != nil || s.subscriber.Has(name) {
+		return false, err
+	}
+	limits := s.registry.Limits()
+	if limits.MaxSubscriptions > 0 && s.subscriber.Count()+others >= limits.MaxSubscriptions {
+		return false, Refuse(TooMany, "the session would have more than %d subscriptions, which is max-subscriptions", limits.MaxSubscriptions)
+	}
+	if s.Identity().Unlimited() {
+		limits.MaxUserPatterns = 0
+	}
+	if name.Pattern && !s.account().addPattern(name.Text, limits.MaxUserPatterns) {
+		return false, Refuse(TooMany, "the user would have more than %d different patterns, which is max-user-patterns", limits.MaxUserPatterns)
+	}
+	return true, nil
+}
+
+func (s *Session) unclaim(name hub.Name) {
+	if name.Pattern {
+		s.user.dropPattern(name.Text)
+	}
 }
 
 // Subscribe is hub.Subscriber.Subscribe within the session's grants and limits.
 func (s *Session) Subscribe(name hub.Name, options hub.SubscribeOptions, confirm func(hub.Confirmation) []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.registry.permit(s.Identity(), subscribing, name); err != nil {
+	added, err := s.claim(name, 0)
+	if err != nil {
 		return err
 	}
-	limits, adding := s.registry.limits.Load(), !s.subscriber.Has(name)
-	if adding && limits.MaxSubscriptions > 0 && s.subscriber.Count() >= limits.MaxSubscriptions {
-		return Refuse(TooMany, "the session already has %d subscriptions, which is max-subscriptions", limits.MaxSubscriptions)
-	}
-	if adding && name.Pattern {
-		limit := limits.MaxUserPatterns
-		if s.Identity().Unlimited() {
-			limit = 0
-		}
-		if !s.account().addPattern(name.Text, limit) {
-			return Refuse(TooMany, "the user already has %d different patterns, which is max-user-patterns", limit)
-		}
-	}
-	err := s.subscriber.Subscribe(name, options, confirm)
-	if err != nil && adding && name.Pattern {
-		s.user.dropPattern(name.Text)
+	if err = s.subscriber.Subscribe(name, options, confirm); err != nil && added {
+		s.unclaim(name)
 	}
 	return err
 }
@@ -92,8 +105,8 @@ func (s *Session) Unsubscribe(name hub.Name) int {
 }
 
 func (s *Session) unsubscribe(name hub.Name) {
-	if s.subscriber.Unsubscribe(name) && name.Pattern {
-		s.user.dropPattern(name.Text)
+	if s.subscriber.Unsubscribe(name) {
+		s.unclaim(name)
 	}
 }
 

@@ -94,7 +94,7 @@ func (r *Registry) permit(identity *auth.Identity, action string, name hub.Name)
 	granted := action == publishing && identity.CanPublish(name.Text) || action == subscribing && canSubscribe(identity, name)
 	switch {
 	case granted:
-		return r.Hub.CheckName(name)
+		return r.Hub.Allows(name)
 	case identity.Anonymous:
 		return Refuse(Forbidden, "without a token there is no grant to %s on %q", action, name.Text)
 	case name.Pattern:

@@ -2,6 +2,7 @@ package session
 
 import (
 	"iter"
+	"time"
 
 	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/hub"
@@ -69,13 +70,7 @@ func RequireAdmin(identity *auth.Identity) error {
 func (q *Request) Identity() *auth.Identity { return q.identity }
 
 // MaxBody returns the size of the largest body that the caller may send.
-func (q *Request) MaxBody() int {
-	limit := int(q.registry.Hub.Limits().MaxPayload)
-	if !q.identity.HasGrants() {
-		return min(limit, strangerInput)
-	}
-	return bodyFactor * limit
-}
+func (q *Request) MaxBody() int { return q.registry.maxInput(q.identity, bodyFactor) }
 
 // Hold counts n more bytes of body, so that one user's unfinished requests cannot fill the memory.
 func (q *Request) Hold(n int) error {
@@ -108,6 +103,9 @@ func (q *Request) spend(commands, bytes int) error {
 // so that no number of them needs more memory than a batch. An item with an error is refused.
 // After an error from the engine, any of them may have been delivered.
 func (q *Request) Publish(b *Batch, items iter.Seq2[Publish, error], sent func(receivers int)) error {
+	if err := q.checkToken(); err != nil {
+		return err
+	}
 	count, bytes := 0, 0
 	for p, err := range items {
 		if err == nil {
@@ -135,6 +133,17 @@ func (q *Request) Publish(b *Batch, items iter.Seq2[Publish, error], sent func(r
 		}
 	}
 	return nil
+}
+
+// checkToken looks again at a token that was good when the request began, since its body may have taken long.
+func (q *Request) checkToken() error {
+	switch expiry := q.identity.ExpiresAt; {
+	case expiry == 0:
+		return nil
+	case time.Now().Unix() >= expiry:
+		return Refuse(Unauthorized, "the token expired before the body had arrived")
+	}
+	return q.registry.checkRevoked(q.identity)
 }
 
 // An ItemError says which of a request's items was refused.

@@ -103,12 +103,15 @@ func (s *Session) Identity() *auth.Identity { return s.identity.Load() }
 func (s *Session) Subscriptions() int { return s.subscriber.Count() }
 
 // MaxInput returns the size of the largest frame or request that the client may send now.
-func (s *Session) MaxInput() int {
-	limit := int(s.registry.Hub.Limits().MaxPayload)
-	if !s.Identity().HasGrants() {
+func (s *Session) MaxInput() int { return s.registry.maxInput(s.Identity(), 1) }
+
+// maxInput returns the size of that many largest messages, or less for an identity that may do nothing.
+func (r *Registry) maxInput(identity *auth.Identity, messages int) int {
+	limit := int(r.Hub.Limits().MaxPayload)
+	if !identity.HasGrants() {
 		return min(limit, strangerInput)
 	}
-	return limit
+	return messages * limit
 }
 
 // Close ends the session, from any goroutine, and returns the reason that stands: the first one given.

@@ -124,19 +124,6 @@ func (u *user) addPattern(pattern string, limit int) bool {
 	return true
 }
 
-// hasRoomFor reports whether addPattern would take all the patterns among the names just now.
-func (u *user) hasRoomFor(names map[hub.Name]bool, limit int) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	room := max(limit-len(u.patterns), 0)
-	for name := range names {
-		if name.Pattern && u.patterns[name.Text] == 0 {
-			room--
-		}
-	}
-	return room >= 0
-}
-
 func (u *user) dropPattern(pattern string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

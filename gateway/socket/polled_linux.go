@@ -126,6 +126,9 @@ func (l *polled) resume() { setBacklog(int(l.fd), lastBacklog) }
 
 func (l *polled) flush() {
 	c := l.owner
+	if l.stalled.Load() && l.stalled.Swap(false) {
+		c.source.SetStalled(false) // the kernel may take bytes before epoll says so, and then never says it
+	}
 	pieces, size := c.writer.gatherer.gather(c, maxWrite, joinBelow)
 	n, errno := 0, unix.Errno(0)
 	if size > 0 {

@@ -26,8 +26,8 @@ const batchProtocol = "sluice.batch"
 var subprotocols = []string{batchProtocol}
 
 // Accept upgrades a request whose origin has been checked, and returns once the pool serves it.
-// A token that is not empty acts as a first auth command. A bad handshake is answered here.
-func Accept(w http.ResponseWriter, r *http.Request, token string, sessions *session.Registry, pool *socket.Pool) {
+// A token that is not empty acts as a first auth command. The caller answers a HandshakeError.
+func Accept(w http.ResponseWriter, r *http.Request, token string, sessions *session.Registry, pool *socket.Pool) error {
 	c := new(connection)
 	upgrade := &hijacker{ResponseWriter: w, connection: c}
 	var err error
@@ -38,7 +38,7 @@ func Accept(w http.ResponseWriter, r *http.Request, token string, sessions *sess
 		OnPongReceived:     func(context.Context, []byte) { c.noteControlFrame() },
 	})
 	if err != nil {
-		return
+		return &HandshakeError{upgrade.refusal, err}
 	}
 	c.library.SetReadLimit(-1) // readMessage has the limit, which changes with the session
 	c.reader.Reset(c.libraryConn())
@@ -55,6 +55,13 @@ func Accept(w http.ResponseWriter, r *http.Request, token string, sessions *sess
 		c.rest()
 	}
 	c.socket.Start()
+	return nil
+}
+
+// A HandshakeError is a request that is no proper WebSocket handshake.
+type HandshakeError struct {
+	Status int
+	error
 }
 
 // A hijacker keeps the real connection for the pool, and hands the library a stand-in.
@@ -64,7 +71,20 @@ type hijacker struct {
 
 	conn  net.Conn
 	early []byte // net/http may have read the first frames along with the request
+
+	refusal int // the status of the library's plain-text answer, which is held back
 }
+
+func (h *hijacker) WriteHeader(status int) {
+	if status == http.StatusSwitchingProtocols {
+		h.ResponseWriter.WriteHeader(status)
+	} else {
+		h.refusal = status
+		h.Header().Del("Content-Type")
+	}
+}
+
+func (h *hijacker) Write(answer []byte) (int, error) { return len(answer), nil }
 
 func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()

@@ -147,7 +147,7 @@ func (c *Client) Stall(stalled bool) {
 
 // Try subscribes, and returns the reply that it has queued.
 func (c *Client) Try(name hub.Name, options hub.SubscribeOptions) (ok Event, err error) {
-	if err := c.node.CheckName(name); err != nil {
+	if err := c.node.Allows(name); err != nil {
 		return ok, err
 	}
 	err = c.Subscribe(name, options, func(confirmation hub.Confirmation) []byte {
