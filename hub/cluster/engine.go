@@ -45,6 +45,7 @@ type engine struct {
 	interests   interests
 	members     members
 	revocations revocations
+	shown       shown
 
 	closing context.Context
 	stop    context.CancelFunc

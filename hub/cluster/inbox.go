@@ -69,6 +69,7 @@ func (l *link) extendRun(arrived *rueidis.PubSubMessage) {
 		in.via = via
 	}
 	if readable {
+		l.noteLive(&m)
 		in.run = append(in.run, m)
 	} else if in.open {
 		l.receiver.Gap(via)

@@ -129,13 +129,17 @@ func (e *engine) Newest(name hub.Name, from string) (page []hub.Message, next st
 	if len(channels) == 0 {
 		return nil, next, nil
 	}
-	present, entries, err := l.read(newestScript, rules, append([]string{decimal(pageBytes)}, channels...)...)
+	present, reply, err := l.read(newestScript, rules, append([]string{decimal(pageBytes)}, channels...)...)
 	if err != nil {
 		return nil, "", err
 	}
+	floor, entries := number(reply[0]), reply[1:]
 	page = make([]hub.Message, 0, len(entries)/storedFields)
 	for fields := range slices.Chunk(entries, storedFields) {
-		if s := readStored(fields, channels[0], present.Epoch); s.seq != 0 && !s.expired(present.Seq, rules.keeping(s.Channel).TTL) {
+		s := readStored(fields, channels[0], present.Epoch)
+		superseded := s.seq < floor && l.shown.outdates(s.Channel, s.seq) // by a write that Redis has lost
+		if s.seq != 0 && !superseded && !s.expired(present.Seq, rules.keeping(s.Channel).TTL) {
+			l.shown.note(s.Channel, s.seq)
 			page = append(page, s.Message)
 		}
 		channels = channels[1:]

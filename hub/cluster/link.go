@@ -99,6 +99,7 @@ func (l *link) restore(former *link) (err error) {
 		return err
 	}
 	l.every(heartbeatEvery, l.retryRefused)
+	l.every(heartbeatEvery, l.markTime)
 	return l.settleThen(func() {
 		l.inbox.open = true
 		l.link.Store(l)
