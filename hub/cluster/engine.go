@@ -43,6 +43,7 @@ type engine struct {
 	rules atomic.Pointer[rules]
 
 	interests   interests
+	carriers    carriers
 	members     members
 	revocations revocations
 	shown       shown
@@ -55,6 +56,7 @@ type engine struct {
 func start(target target, names namespace, log *slog.Logger, receiver hub.Receiver) (hub.Engine, error) {
 	e := &engine{namespace: names, target: target, log: log, receiver: receiver, sentinels: newSentinels(target)}
 	e.interests.holders, e.members.entries, e.revocations.known = map[hub.Name]int{}, map[memberKey]string{}, map[string]hub.Revocation{}
+	e.carriers.riders, e.carriers.byText = map[string]*rider{}, map[string]*carrier{}
 	e.closing, e.stop = context.WithCancel(context.Background())
 	e.rules.Store(&rules{life: storeGrace})
 	l, err := e.connect()

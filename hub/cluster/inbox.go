@@ -21,9 +21,10 @@ type inbox struct {
 	mailbox *mailbox[arrival]
 
 	// Owned by the goroutine that hands over.
-	open bool // until then messages are dropped, so that none can precede the gap that covers it
-	via  hub.Name
-	run  []hub.Message
+	open     bool // until then messages are dropped, so that none can precede the gap that covers it
+	via      hub.Name
+	run      []hub.Message
+	patterns []string // scratch
 }
 
 // An arrival is a message from Redis, or something to do once all before it have been handed over.
@@ -43,7 +44,7 @@ func (l *link) handOver(arrivals []arrival) {
 			l.deliverRun()
 			a.then()
 		case !reserved(a.Channel):
-			l.extendRun(&a.PubSubMessage)
+			l.route(&a.PubSubMessage)
 		case a.Pattern == "":
 			l.deliverRun()
 			l.hear(strings.TrimPrefix(a.Channel, l.own), a.Message)
@@ -52,25 +53,32 @@ func (l *link) handOver(arrivals []arrival) {
 	l.deliverRun()
 }
 
-// extendRun goes by the subscription that brought the message, since Redis sends a copy for each.
-func (l *link) extendRun(arrived *rueidis.PubSubMessage) {
+// route goes by the subscription that brought the message, since Redis sends a copy for each.
+func (l *link) route(arrived *rueidis.PubSubMessage) {
 	in := &l.inbox
-	via := l.inHub(hub.Name{Text: arrived.Channel})
-	m, readable := unseal(via.Text, arrived.Message)
-	if pattern := (hub.Name{Text: arrived.Pattern, Pattern: true}); pattern.Text != "" {
-		via = l.inHub(pattern)
-		// A copy that only the keeper wants must not cut the sessions' run short.
-		if l.keeper.observe(via.Text, &m) && l.interests.count(pattern) == 1 {
-			return
-		}
+	channel := l.inHub(hub.Name{Text: arrived.Channel})
+	m, readable := unseal(channel.Text, arrived.Message)
+	if arrived.Pattern == "" {
+		l.extendRun(channel, &m, readable)
+		return
 	}
+	carrier := l.inHub(hub.Name{Text: arrived.Pattern, Pattern: true}).Text
+	l.keeper.observe(carrier, &m)
+	in.patterns = l.carriers.matching(in.patterns[:0], carrier, channel.Text)
+	for _, pattern := range in.patterns {
+		l.extendRun(hub.Name{Text: pattern, Pattern: true}, &m, readable)
+	}
+}
+
+func (l *link) extendRun(via hub.Name, m *hub.Message, readable bool) {
+	in := &l.inbox
 	if via != in.via || !readable {
 		l.deliverRun()
 		in.via = via
 	}
 	if readable {
-		l.noteLive(&m)
-		in.run = append(in.run, m)
+		l.noteLive(m)
+		in.run = append(in.run, *m)
 	} else if in.open {
 		l.receiver.Gap(via)
 	}

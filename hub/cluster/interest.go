@@ -28,8 +28,18 @@ type request struct {
 	outcome   *outcome // may be nil
 }
 
-func (e *engine) Subscribe(name hub.Name) error { return e.listen(name, e.inRedis(name)) }
-func (e *engine) Unsubscribe(name hub.Name)     { e.interests.release(e.inRedis(name)) }
+func (e *engine) Subscribe(name hub.Name) error {
+	if err := e.Check(name); err != nil {
+		return err
+	}
+	err := e.listen(name, e.inRedis(e.carriers.board(name, &e.namespace)))
+	if err != nil {
+		e.carriers.alight(name)
+	}
+	return err
+}
+
+func (e *engine) Unsubscribe(name hub.Name) { e.interests.release(e.inRedis(e.carriers.alight(name))) }
 
 func (e *engine) Watch(channel string) error {
 	return e.listen(hub.Name{Text: channel}, e.ownChannel(presenceOf+channel))
@@ -71,12 +81,6 @@ func (in *interests) release(name hub.Name) {
 		delete(in.asked, name)
 		in.link.requests.put(request{name: name}, 0)
 	}
-}
-
-func (in *interests) count(name hub.Name) int {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.holders[name]
 }
 
 // moveTo subscribes to everything again, and returns what to wait for.
@@ -158,7 +162,9 @@ func (l *link) retryRefused() error {
 		if channel, watched := strings.CutPrefix(name.Text, l.own+presenceOf); watched {
 			name.Text = l.prefix + channel
 		}
-		l.afterInbox(func() { l.receiver.Gap(l.inHub(name)) })
+		for _, served := range l.carriers.servedBy(l.inHub(name)) {
+			l.afterInbox(func() { l.receiver.Gap(served) })
+		}
 	}
 	return nil
 }

@@ -84,20 +84,19 @@ func (l *link) releasePatterns(r *rules) {
 	}
 }
 
-// observe looks at what came through a pattern, and reports whether that is one of the keeper's.
-// Those bring all the messages, plain or kept, of each channel that it stores for.
-func (k *keeper) observe(pattern string, m *hub.Message) bool {
+// observe looks at what came through a pattern. The keeper's own bring all
+// the messages, plain or kept, of each channel that it stores for.
+func (k *keeper) observe(pattern string, m *hub.Message) {
 	k.seen = max(k.seen, m.Position.Seq)
 	if k.active == nil || !slices.Contains(k.active.plain, pattern) {
-		return false
+		return
 	}
 	if m.Position.Epoch != 0 || (hub.Name{Text: m.Channel}).Check() != nil || k.active.firstPlainMatch(m.Channel) != pattern {
-		return true
+		return
 	}
 	if rule := k.active.keeping(m.Channel); rule != nil && rule.Keep == 1 {
 		k.mailbox.put(chore{channel: m.Channel, data: m.Data, ttl: rule.TTL, after: k.seen}, arrivalOverhead+len(m.Channel)+len(m.Data))
 	}
-	return true
 }
 
 func (l *link) doChores(chores []chore) {
