@@ -3,8 +3,10 @@ import { type Link, openLink, type Send } from "./link.js"
 import {
   CLOSE_BY_OPERATOR,
   CLOSE_EXPIRED,
+  CLOSE_TOO_LARGE,
   CLOSE_TOO_MANY,
   CLOSE_UNAUTHORIZED,
+  FRAME_BYTES,
   type Ok,
   REPORTED_CLOSES,
   type SubscriptionEvent,
@@ -47,6 +49,9 @@ export function createConnection(
   let connectedAt = 0
   let failures = 0
   let force = false
+  /** No token has been sent on the link. `user` cannot tell: a reply may be on its way, or the `sub` empty. */
+  let anonymous = true
+  let frameBytes = FRAME_BYTES
 
   function schedule(delay: number) {
     turn++
@@ -76,10 +81,11 @@ export function createConnection(
     force = false
 
     // A session cannot shed its user, and what it tracked without one would stay anonymous.
-    if (connection.status === "connected" && !token !== !connection.user) hangUp("reconnecting")
+    if (link && anonymous !== !token) hangUp("reconnecting")
+    anonymous = !token
     if (turn !== myTurn) return // A status listener has closed the client.
     try {
-      link ??= openLink(dial(), pingInterval, onEvent, lost, report)
+      link ??= openLink(dial(), pingInterval, frameBytes, onEvent, lost, report)
     } catch (cause) {
       return fail(callbackFailed("new WebSocket()", cause))
     }
@@ -114,6 +120,7 @@ export function createConnection(
     const stable = connection.status === "connected" && Date.now() - connectedAt > STABLE_AFTER
     if (stable && code !== CLOSE_UNAUTHORIZED) failures = 0
     force ||= code === CLOSE_UNAUTHORIZED || code === CLOSE_EXPIRED
+    if (code === CLOSE_TOO_LARGE) frameBytes = 0 // Or restoring would send the same frame for ever.
     schedule(code === CLOSE_TOO_MANY ? 30_000 * (1 + Math.random()) : backoff(failures++))
     rejectRefreshes(offline())
     if (code === CLOSE_BY_OPERATOR) close()

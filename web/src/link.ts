@@ -1,5 +1,5 @@
 import { offline, type Report, SluiceError } from "./error.js"
-import { type Command, FRAME_BYTES, type GatewayEvent, type Ok, type SubscriptionEvent } from "./protocol.js"
+import type { Command, GatewayEvent, Ok, SubscriptionEvent } from "./protocol.js"
 import { createTimer } from "./timer.js"
 
 /** Replies come as calls, not promises: an `ok` must take effect before the next event of its frame. */
@@ -17,6 +17,7 @@ export interface Link {
 export function openLink(
   socket: WebSocket,
   pingInterval: number,
+  frameBytes: number,
   onEvent: (event: SubscriptionEvent) => void,
   onClose: (code: number, reason: string) => void,
   report: Report,
@@ -41,7 +42,7 @@ export function openLink(
       const bytes = encoder.encode(text).length + 1
       if (bytes > room) {
         frames.push([])
-        room = FRAME_BYTES - 1
+        room = frameBytes - 1
       }
       frames.at(-1)?.push(text)
       room -= bytes

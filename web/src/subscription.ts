@@ -29,6 +29,7 @@ export const keyOf = (kind: Kind, name: string | undefined) => `${kind} ${name}`
 /** The one subscription on the wire that all members of a name share. */
 export function createSubscription(kind: Kind, name: string, intents: Intents) {
   const members = new Set<Member>()
+  /** The last message of each channel, for as long as nothing can have been missed since. */
   const newest = new Map<string, Message>()
   const prefix = kind === "pattern" ? "p" : ""
   let entries: Map<string, PresenceEntry> | undefined
@@ -39,11 +40,20 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
   let round = 0
   /** A subscribe has been confirmed; events before that belong to an earlier subscription. */
   let live = false
+  /** The confirmed subscribe is a `latest` one, which skips messages and opens with old ones. */
+  let lossy = false
   let refused = false
   let remember = false
 
+  /** A member that wants every message hears none until the gateway has confirmed that it skips none. */
+  const waits = (member: Member) => lossy && member.onMessage && member.interval === undefined
+
   function tell(callback: (member: Member) => void, audience: Iterable<Member> = members) {
     for (const member of [...audience]) if (members.has(member)) guard(member.report, () => callback(member))
+  }
+
+  function noteWaiting() {
+    for (const member of members) if (waits(member)) member.missed = true
   }
 
   /** Asks for the least lossy of the members' options, or for nothing if all of them can pause. */
@@ -66,7 +76,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     else subscribe(options)
   }
 
-  function subscribe(options: object) {
+  function subscribe(options: { latest?: boolean }) {
     const myRound = round
     intents.set(keyOf(kind, name), {
       // Only a subscribe that starts delivery may ask for a replay: a second one would repeat it.
@@ -76,9 +86,9 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
         ...options,
         since: alone && !live ? cursor : undefined,
       }),
-      onOk: (reply) => myRound === round && confirm(reply),
+      onOk: (reply) => myRound === round && confirm(reply, !!options.latest),
       onRefusal: refuse,
-      onPostponed: () => live || interrupt(),
+      onPostponed: () => (live ? noteWaiting() : interrupt()),
       renew: () => refused,
     })
   }
@@ -92,16 +102,20 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     })
   }
 
-  function confirm(reply: Ok) {
-    cursor = reply.cursor
+  function confirm(reply: Ok, latest: boolean) {
+    const starting = [...members].filter((member) => !live || waits(member))
+    const turnsLossy = live && latest && !lossy
+    cursor = latest ? undefined : reply.cursor // A snapshot's values come from before the reply's cursor.
+    lossy = latest
     refused = false
-    if (live) return
     live = true
+    if (turnsLossy) noteWaiting()
     tell((member) => {
+      if (waits(member)) return
       const gap = !!member.missed && !reply.recovered
       member.missed = member.warned = false
       member.onLive?.(gap)
-    })
+    }, starting)
   }
 
   function refuse(error: SluiceError) {
@@ -115,12 +129,12 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
 
   function forget() {
     cursor = undefined
-    newest.clear()
     interrupt()
   }
 
   function interrupt() {
-    live = false
+    live = lossy = false
+    newest.clear()
     for (const member of members) member.missed = true
     if (!entries) return
     entries = undefined
@@ -138,8 +152,10 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
       case "message":
       case "pmessage":
         if (kind === "channel") cursor = event.cursor ?? cursor
+        // Each change of options brings a new snapshot, of values that the members may have already.
+        if (lossy && event.cursor && event.cursor === newest.get(event.channel)?.cursor) return
         if (remember) newest.set(event.channel, event)
-        return tell((member) => member.onMessage?.(event))
+        return tell((member) => waits(member) || member.onMessage?.(event))
       case "presence":
         if (event.reset) entries = new Map()
         for (const id of event.gone ?? []) entries?.delete(id)
@@ -149,18 +165,23 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
         }
         return showPresence()
       case "gap":
-        return tell((member) => member.onLive?.(true))
+        newest.clear()
+        noteWaiting()
+        return tell((member) => waits(member) || member.onLive?.(true))
       case "unsubscribed":
         return refuse(new SluiceError(event.code, `the gateway ended the subscription to "${name}"`))
     }
   }
 
   /** Gives a latecomer what the others got when the subscription opened. */
-  function welcome(member: Member) {
+  function welcome(member: Member, opening: Message[]) {
+    if (waits(member)) return
     tell(() => member.onLive?.(false), [member])
     showPresence([member])
-    if (member.interval === undefined) return
-    for (const message of newest.values()) tell(() => member.onMessage?.(message), [member])
+    for (const message of opening) {
+      // If a newer one has come since it joined, it has that.
+      if (newest.get(message.channel) === message) tell(() => member.onMessage?.(message), [member])
+    }
   }
 
   return {
@@ -171,7 +192,8 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     add(member: Member) {
       members.add(member)
       if (refused) asked = "?" // Asking again gives the newcomer its own answer.
-      if (live) queueMicrotask(() => welcome(member))
+      const opening = member.interval === undefined ? [] : [...newest.values()]
+      if (live) queueMicrotask(() => welcome(member, opening))
       update()
     },
   }

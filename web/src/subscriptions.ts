@@ -12,6 +12,8 @@ export function createSubscriptions(connection: Connection, intents: Intents) {
   const stops = new Set<Stop>()
 
   const join: Join = (kind, name, member) => {
+    // An unsubscribe without a name would end every subscription of its kind.
+    if (typeof name !== "string") throw new TypeError(`the ${kind} is ${name}: it must be a string`)
     const key = keyOf(kind, name)
     const subscription = byKey.get(key) ?? createSubscription(kind, name, intents)
     const stop = () => {

@@ -7,9 +7,9 @@ const bundle = buildSync({
     resolveDir: import.meta.dirname,
     contents: `
       import * as React from "react"
-      import { createRoot } from "react-dom/client"
+      import { createRoot, hydrateRoot } from "react-dom/client"
       import * as hooks from "../src/react/index.ts"
-      Object.assign(window, { React, createRoot, ...hooks })`,
+      Object.assign(window, { React, createRoot, hydrateRoot, ...hooks })`,
   },
   bundle: true,
   write: false,
@@ -148,4 +148,17 @@ test("usePresence and useTyping show the other user", async ({ start, expect }) 
   await bob.shows([["alice busy", "bob calm"], ["alice"]])
   await alice.run(() => render())
   await bob.shows([["bob calm"], []])
+})
+
+test("useStatus hydrates cleanly when a shared client has already connected", async ({ start, expect }) => {
+  const page = await reactTab((await start()).tab, expect)
+  await page.run(() => open())
+  await page.settle()
+  await page.run(() => {
+    const root = Object.assign(document.createElement("aside"), { textContent: "connecting" })
+    const app = React.createElement(SluiceProvider, { client }, React.createElement(useStatus))
+    hydrateRoot(document.body.appendChild(root), app, { onRecoverableError: () => note("mismatches")() })
+  })
+  await expect.poll(() => page.page.textContent("aside")).toBe("connected")
+  expect(await page.seen("mismatches")).toEqual([])
 })

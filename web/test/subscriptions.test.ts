@@ -132,3 +132,28 @@ test("watch has one fetch running and one waiting, and retries a failed one", as
   await page.poll("fetches").toHaveLength(4)
   expect(await page.seen("errors")).toEqual(["callback"])
 })
+
+test("a missing name is refused, and ends no other subscription", async ({ start, expect }) => {
+  const { gateway, tab } = await start()
+  const page = await tab()
+  await page.run(() => {
+    open()
+    client.subscribe("room", () => {})
+  })
+  await page.settle()
+  const failure = await page.run(() => client.subscribe(undefined, () => {})()).catch(String)
+  await page.settle()
+  expect(await gateway.publish("room", 1)).toEqual({ receivers: 1 })
+  expect(failure).toContain("the channel is undefined")
+})
+
+test("subscriptions that overfill a small max-message-size still start", async ({ start, expect }) => {
+  const { gateway, tab } = await start({ flags: ["--max-message-size", "2kb"] })
+  const page = await tab()
+  await page.run(() => {
+    open()
+    for (let room = 1; room <= 100; room++) client.subscribe(`room.${room}`, () => {})
+  })
+  await expect.poll(() => gateway.publish("room.100", 1)).toEqual({ receivers: 1 })
+  expect(await page.seen("errors")).toEqual(["closed"])
+})

@@ -146,3 +146,26 @@ test("nothing survives close, not even a token that arrives later", async ({ sta
     1,
   ])
 })
+
+test("a token without a sub is renewed on the same socket", async ({ start, expect }) => {
+  const page = await (await start()).tab({ sub: "", admin: true })
+  await page.run(() => open())
+  await page.settle()
+  await page.run(() => client.refresh())
+  expect(await page.seen("statuses")).toEqual(["connected"])
+})
+
+test("signing out while the first auth is on its way leaves none of its rights", async ({
+  start,
+  expect,
+}) => {
+  const page = await (await start()).tab()
+  const outcome = await page.run(async () => {
+    const answers = [await mint()]
+    open({ token: () => answers.shift() })
+    while (seen.sockets.length === 0) await null
+    await client.refresh()
+    return client.publish("room", 1).catch(({ code }) => code)
+  })
+  expect(outcome).toBe("unauthorized")
+})

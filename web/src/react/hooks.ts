@@ -1,4 +1,4 @@
-import { useCallback, useEffect, useMemo, useRef } from "react"
+import { useCallback, useEffect, useMemo, useRef, useSyncExternalStore } from "react"
 import type {
   ErrorOptions,
   Message,
@@ -47,9 +47,17 @@ const statusSource: Source<Status> = (client, show) => {
   return client.onStatus(changed)
 }
 
+const noUpdates = () => () => {}
+
 export function useStatus(): Status {
   const client = useClient()
-  return useLive(statusSource) ?? client?.status ?? "connecting"
+  // Hydration must see what the server rendered, though a shared client may have connected by then.
+  const first = useSyncExternalStore<Status>(
+    noUpdates,
+    () => client?.status ?? "connecting",
+    () => "connecting",
+  )
+  return useLive(statusSource) ?? first
 }
 
 /** The channel's messages since the component mounted, oldest first. */
