@@ -6,12 +6,13 @@ import (
 	"sync/atomic"
 )
 
-// A chunk is immutable bytes that any number of queues share.
+// A chunk is immutable bytes that any number of queues share, unless it is a block.
 type chunk struct {
 	bytes     []byte
 	pins      atomic.Int32 // by queues that are behind; the first pin charges the budget
 	endsFrame bool         // a close frame may follow
-	static    bool         // it outlives every hub, so no budget counts it
+	isBlock   bool
+	static    bool // it outlives every hub, so no budget counts it
 }
 
 // What the budget counts for a chunk beyond its bytes, and for each queue's reference to it.

@@ -141,7 +141,7 @@ func (c *courier) fanOut(t *topic, run []Message, counters *shard) (receivers in
 			if m.latest != nil {
 				m.latest.pass(run)
 			}
-		case m.latest == nil && m.subscriber.deliver(c), m.latest != nil && m.latest.deliver(c):
+		case m.deliver(c, len(t.members) == 1):
 			receivers++
 		}
 	}
@@ -152,6 +152,16 @@ func (c *courier) fanOut(t *topic, run []Message, counters *shard) (receivers in
 		}
 	}
 	return receivers
+}
+
+func (m *member) deliver(c *courier, alone bool) bool {
+	switch {
+	case m.latest != nil:
+		return m.latest.deliver(c)
+	case alone:
+		return m.subscriber.deliverAlone(c)
+	}
+	return m.subscriber.deliver(c)
 }
 
 // load makes a run the one that whole and single encode.

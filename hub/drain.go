@@ -54,6 +54,7 @@ func (q *Queue) Sent(n int) (more bool) {
 		if q.behind {
 			q.unpin(c)
 		}
+		q.recycle(c)
 	}
 	q.midFrame = q.midFrame || q.offset > 0
 	q.debt = max(q.debt, 0)

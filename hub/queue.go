@@ -37,14 +37,10 @@ const (
 // A Queue is the bytes that a connection has yet to send, in order.
 // Any goroutine may add to it; one writer at a time drains it.
 type Queue struct {
-	hub    *Hub
-	outlet Outlet
-
+	// What every delivery needs comes first and together: with thousands of queues, each cache line is a miss.
 	mu     sync.Mutex
-	format *Format
 	chunks chunkList
 	size   int // unsent bytes in chunks
-	offset int // sent bytes of the first chunk
 	debt   int // what was added while the socket was willing and is not sent yet: our lag, not the reader's
 
 	urgency   urgency
@@ -57,21 +53,27 @@ type Queue struct {
 	discarded bool  // what is left is neither pinned nor counted
 	torn      bool  // and it ends inside a frame
 	reserved  int32 // slots that wait for Fill
-	offered   int   // bytes that the writer has been shown and not yet answered for
+
+	hub     *Hub
+	outlet  Outlet
+	format  *Format
+	growing *chunk // the last chunk, if it is a block
+	lossy   *lossy // nil until a subscription asks for the latest values
+
+	offset  int // sent bytes of the first chunk
+	offered int // bytes that the writer has been shown and not yet answered for
 
 	opening   **chunk // where the beginning of the open batch goes, if one is open
 	batchSize int
 
-	softSince time.Duration // when the soft limit was reached, or 0
 	extra     int           // what the budget counts for this queue alone
-	input     int           // the part of extra that is unfinished input
+	softSince time.Duration // when the soft limit was reached, or 0
 
-	excused, excusedAhead int // the size of a presence list that the limits overlook, and the bytes to send until it is out
-
-	sampledAt    time.Duration
 	sampledAhead int // bytes to send until the sampled delivery is out
+	sampledAt    time.Duration
 
-	lossy *lossy // nil until a subscription asks for the latest values
+	input                 int // the part of extra that is unfinished input
+	excused, excusedAhead int // the size of a presence list that the limits overlook, and the bytes to send until it is out
 }
 
 // Send queues whole frames, which it keeps.
@@ -167,23 +169,31 @@ func (q *Queue) deliver(c *courier) bool {
 }
 
 func (q *Queue) pushParcel(p *parcel) {
-	if batch := q.format.Batch; batch != nil {
-		if q.batchSize >= fullBatch {
-			q.sealBatch()
-		}
-		if q.opening == nil {
-			q.opening = q.push(unfilled)
-		} else {
-			q.push(&batch.separator)
-			q.batchSize += len(batch.separator.bytes)
-		}
-		q.batchSize += p.size
+	if separator := q.extendBatch(p.size); separator != nil {
+		q.push(separator)
 	}
 	q.push(p.head)
 	if p.payload != nil {
 		q.push(p.payload)
 		q.push(p.tail)
 	}
+}
+
+// extendBatch makes room in a batch, if the format has them, and returns what must go before the new bytes.
+func (q *Queue) extendBatch(size int) (separator *chunk) {
+	batch := q.format.Batch
+	if batch == nil {
+		return nil
+	}
+	if q.batchSize >= fullBatch {
+		q.sealBatch()
+	}
+	if q.batchSize += size; q.opening == nil {
+		q.opening = q.push(unfilled)
+		return nil
+	}
+	q.batchSize += len(batch.separator.bytes)
+	return &batch.separator
 }
 
 // sealBatch ends the open batch, now that its size is final.
@@ -203,14 +213,20 @@ func (q *Queue) sealBatch() {
 }
 
 func (q *Queue) push(c *chunk) (slot **chunk) {
-	q.size += len(c.bytes)
-	if !q.stalled {
-		q.debt += len(c.bytes) + slotDebt
+	if q.count(len(c.bytes)); !q.stalled {
+		q.debt += slotDebt
 	}
 	if q.behind {
 		q.pin(c)
 	}
+	q.growing = nil
 	return q.chunks.push(c)
+}
+
+func (q *Queue) count(bytes int) {
+	if q.size += bytes; !q.stalled {
+		q.debt += bytes
+	}
 }
 
 func (q *Queue) fill(slot **chunk, c *chunk) {

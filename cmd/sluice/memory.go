@@ -8,6 +8,9 @@ import (
 )
 
 const (
+	// headroom is added to the heap, so that a small one is not collected hundreds of times a second.
+	// It is never touched, and so takes no memory.
+	headroom = 8 << 20
 	// The process is at rest while it allocates less than this in a second.
 	restingBelow = 256 << 10
 	// worthReturning is the least growth that is worth two collections.
@@ -17,6 +20,9 @@ const (
 // tendMemory gives back what a burst of work leaves behind, once the burst is over. Left alone, Go collects
 // only when the heap has doubled, so a node would keep twice what it needs after a storm of connections.
 func tendMemory() {
+	ballast := make([]byte, headroom)
+	defer runtime.KeepAlive(ballast)
+
 	samples := []metrics.Sample{
 		{Name: "/gc/heap/allocs:bytes"},
 		{Name: "/memory/classes/total:bytes"},

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/gateway/socket"
 )
 
 type serveCommand struct {
@@ -110,7 +111,15 @@ func (n *node) listen() error {
 		listeners[setting] = listener
 	}
 
-	lobby := newLobby(n.gateway.Connections)
+	lobby, handshakes := newLobby(n.gateway.Connections), newShortcut(n.gateway)
+	var err error
+	listeners["listen"], err = socket.Screen(listeners["listen"], func(conn net.Conn, first []byte) bool {
+		lobby.makeRoom()
+		return handshakes.take(conn, first)
+	})
+	if err != nil {
+		return fmt.Errorf("listen: %w", err)
+	}
 	for setting, handler := range map[string]http.Handler{"listen": n.gateway, "metrics-listen": diagnostics(n.gateway)} {
 		if listener := listeners[setting]; listener != nil {
 			server := newServer(handler, lobby, s.AuthTimeout, n.log)

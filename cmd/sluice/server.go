@@ -77,25 +77,28 @@ func newLobby(sessions func() int) *lobby {
 	return &lobby{sessions: sessions, places: map[net.Conn]*list.Element{}}
 }
 
-func (l *lobby) track(conn net.Conn, state http.ConnState) {
-	if evicted := l.update(conn, state); evicted != nil {
-		if secured, isTLS := evicted.(*tls.Conn); isTLS {
-			evicted = secured.NetConn() // whose Close cannot block
+// makeRoom comes before each new connection.
+func (l *lobby) makeRoom() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.byAge.Len() >= max(min(socket.Descriptors()-reserved-l.sessions(), lobbySize), 4) {
+		oldest := l.byAge.Remove(l.byAge.Front()).(net.Conn)
+		delete(l.places, oldest)
+		if secured, isTLS := oldest.(*tls.Conn); isTLS {
+			oldest = secured.NetConn() // whose Close sends nothing, and so cannot block
 		}
-		evicted.Close()
+		oldest.Close()
 	}
 }
 
-func (l *lobby) update(conn net.Conn, state http.ConnState) (evicted net.Conn) {
+func (l *lobby) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		l.makeRoom()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	place := l.places[conn]
-	switch {
+	switch place := l.places[conn]; {
 	case state == http.StateNew:
-		if l.byAge.Len() >= max(min(socket.Descriptors()-reserved-l.sessions(), lobbySize), 4) {
-			evicted = l.byAge.Remove(l.byAge.Front()).(net.Conn)
-			delete(l.places, evicted)
-		}
 		l.places[conn] = l.byAge.PushBack(conn)
 	case place == nil:
 	case state == http.StateHijacked, state == http.StateClosed:
@@ -104,5 +107,4 @@ func (l *lobby) update(conn net.Conn, state http.ConnState) (evicted net.Conn) {
 	default:
 		l.byAge.MoveToBack(place)
 	}
-	return evicted
 }

@@ -39,22 +39,31 @@ func (b *Batch) Len() int { return len(b.messages) }
 // Full reports whether it is time to send.
 func (b *Batch) Full() bool { return len(b.messages) >= batchMessages || b.bytes >= batchBytes }
 
-// check turns a publish into a message, if the identity may send it.
-func (b *Batch) check(r *Registry, identity *auth.Identity, p Publish) (hub.Message, error) {
+// add appends a message, if the identity may send it.
+func (b *Batch) add(r *Registry, identity *auth.Identity, p *Publish) (*hub.Message, error) {
 	if identity != b.identity || string(p.Channel) != b.channel {
 		channel := string(p.Channel)
 		if err := r.permit(identity, publishing, hub.Name{Text: channel}); err != nil {
-			return hub.Message{}, err
+			return nil, err
 		}
 		b.channel, b.identity = channel, identity
 	}
-	m := hub.Message{Channel: b.channel, Data: p.Data, JSON: p.JSON, From: identity.User, Anonymous: identity.Anonymous}
-	return m, r.Hub.CheckSize(&m)
+	// The spare capacity is always zero, so only these fields need writing.
+	b.messages = slices.Grow(b.messages, 1)[:len(b.messages)+1]
+	m := &b.messages[len(b.messages)-1]
+	m.Channel, m.Data, m.JSON, m.From, m.Anonymous = b.channel, p.Data, p.JSON, identity.User, identity.Anonymous
+	b.bytes += len(p.Data)
+	if err := r.Hub.CheckSize(m); err != nil {
+		b.dropLast()
+		return nil, err
+	}
+	return m, nil
 }
 
-func (b *Batch) add(m hub.Message) {
-	b.messages = append(b.messages, m)
-	b.bytes += len(m.Data)
+func (b *Batch) dropLast() {
+	last := len(b.messages) - 1
+	b.bytes -= len(b.messages[last].Data)
+	b.messages = slices.Delete(b.messages, last, last+1)
 }
 
 // send empties the batch. Its results are valid until the next call.
@@ -69,20 +78,21 @@ func (b *Batch) send(h *hub.Hub) []hub.Result {
 // Stage adds a publish to the batch, if it is within the session's grants and limits.
 func (s *Session) Stage(b *Batch, p Publish) error {
 	r, identity := s.registry, s.Identity()
-	m, err := b.check(r, identity, p)
-	if err == nil && r.limitsBytes(identity) {
-		s.mu.Lock()
-		err = r.spendBytes(s.account(), len(p.Data))
-		s.mu.Unlock()
-	}
+	m, err := b.add(r, identity, &p)
 	if err != nil {
 		return err
 	}
 	if p.NoEcho {
 		m.Skip = s.ID()
 	}
-	b.add(m)
-	return nil
+	if r.limitsBytes(identity) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err = r.spendBytes(s.account(), len(p.Data)); err != nil {
+			b.dropLast()
+		}
+	}
+	return err
 }
 
 // Send publishes the batch, and returns a result for each message, valid until the batch is next sent.

@@ -109,19 +109,23 @@ func (q *Request) Publish(b *Batch, items iter.Seq2[Publish, error], sent func(r
 	count, bytes := 0, 0
 	for p, err := range items {
 		if err == nil {
-			_, err = b.check(q.registry, q.identity, p)
+			_, err = b.add(q.registry, q.identity, &p)
 		}
 		if err != nil {
 			return &ItemError{count, err}
 		}
+		b.dropLast()
 		count, bytes = count+1, bytes+len(p.Data)
 	}
 	if err := q.spend(max(count, 1), bytes); err != nil {
 		return err
 	}
 	for p := range items { //nolint:errcheck // the first pass found no error
-		m, _ := b.check(q.registry, q.identity, p) // a limit lowered this instant does not split the request
-		if b.add(m); b.Len() < count && !b.Full() {
+		if _, err := b.add(q.registry, q.identity, &p); err != nil { // only if a limit was lowered this instant
+			b.send(q.registry.Hub)
+			return Refuse(Unavailable, "the limits changed in the middle of the request: %v", err)
+		}
+		if b.Len() < count && !b.Full() {
 			continue
 		}
 		count -= b.Len()

@@ -48,27 +48,27 @@ const (
 
 // A Conn is one connection in a Pool.
 type Conn struct {
-	link    link
-	source  Source
-	handler Handler
-	writer  *writer
+	// What a write needs comes first and together: with thousands of sockets, each cache line is a miss.
+	listed, urgent atomic.Bool // for its writer
+	held           bool
+	phase          atomic.Int32
+	next           *Conn
+	flushedAt      time.Duration
+	writer         *writer
+	link           link
+	source         Source
+	polled         polled // the link, where there is epoll
 
 	// Owned by the goroutine that serves it.
-	input []byte
-	err   error
+	handler Handler
+	input   []byte
+	err     error
 
 	waitingSince atomic.Int64 // on the pool's clock; 0 while the handler is at work
 
-	mu       sync.Mutex // orders changes of phase with their interrupts
-	phase    atomic.Int32
+	mu       sync.Mutex    // orders changes of phase with their interrupts
 	deadline *time.Timer   // while lingering
 	flushed  chan struct{} // while lingering: gets a value when all is sent, or never will be
-
-	// How it waits for its writer.
-	listed, urgent atomic.Bool
-	next           *Conn
-	held           bool
-	flushedAt      time.Duration
 }
 
 // Start begins to hand input to the Handler.
@@ -78,6 +78,7 @@ func (c *Conn) Start() {
 }
 
 func (c *Conn) serve() {
+	growStack(0)
 	for c.handler.Readable() {
 		if c.noteWaiting(); c.link.park() {
 			return
@@ -204,6 +205,19 @@ func (c *Conn) drained() {
 			notify(c.flushed)
 		}
 	}
+}
+
+// growStack, called with 0, gives a new goroutine in one cheap step the stack that handling
+// a command takes. Growing it later, from deep in the calls, costs as much as the command.
+//
+//go:noinline
+func growStack(index int) byte {
+	if index == 0 {
+		return 0
+	}
+	var frame [5 << 10]byte
+	frame[index] = 1
+	return frame[index/2]
 }
 
 func notify(signal chan struct{}) {

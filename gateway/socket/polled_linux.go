@@ -27,20 +27,19 @@ const (
 
 // polled is a link on a non-blocking descriptor that the poller watches.
 type polled struct {
-	owner *Conn
+	owner   *Conn
+	fdMu    sync.Mutex // keeps the writer from using a descriptor that was closed and given to another socket
+	fd      int32
+	stalled atomic.Bool
+
+	state  atomic.Int32
+	hungUp atomic.Bool // no further event will come, so a short read does not mean that all was read
 
 	// Owned by the goroutine that serves it.
 	buffer   *[readSize]byte // borrowed while it holds input
-	readable bool            // the last read may have left input behind
-	flooded  bool            // the last read filled the buffer
 	wake     chan struct{}
-
-	state   atomic.Int32
-	hungUp  atomic.Bool // no further event will come, so a short read does not mean that all was read
-	stalled atomic.Bool
-
-	fdMu sync.Mutex // keeps the writer from using a descriptor that was closed and given to another socket
-	fd   int32
+	readable bool // the last read may have left input behind
+	flooded  bool // the last read filled the buffer
 }
 
 func (l *polled) poller() *poller { return l.owner.writer.pool.poller }
@@ -101,7 +100,7 @@ func (l *polled) receive(wait bool) ([]byte, error) {
 	if l.buffer == nil {
 		l.buffer = readBuffers.Get().(*[readSize]byte)
 	}
-	n, errno := recv(l.fd, l.buffer[:])
+	n, errno := recv(l.fd, l.buffer[:], 0)
 	l.flooded = n == readSize
 	l.readable = l.flooded || n > 0 && l.hungUp.Load()
 	switch {

@@ -70,30 +70,30 @@ func (p *poller) poll() bool {
 
 // adopt returns nil for a connection that must take the portable path.
 //
-// It swaps the net.Conn for a descriptor of our own. That frees the runtime's
+// It swaps a net.TCPConn for a descriptor of our own. That frees the runtime's
 // records of the socket, and spares each packet a second epoll.
 func (p *poller) adopt(owner *Conn, conn net.Conn) link {
-	tcp, isTCP := conn.(*net.TCPConn)
-	if !isTCP {
-		return nil
-	}
 	fd := -1
-	control(tcp, func(original int) {
-		if copied, err := unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-			fd = copied
+	switch conn := conn.(type) {
+	case *arrival:
+		fd = int(conn.fd)
+	case *net.TCPConn:
+		control(conn, func(original int) { fd, _ = unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0) })
+		if fd >= 0 {
+			setBacklog(fd, kernelBacklog)
+			conn.Close()
 		}
-	})
+	}
 	if fd < 0 {
 		return nil
 	}
-	l := &polled{owner: owner, fd: int32(fd)}
+	l := &owner.polled
+	l.owner, l.fd = owner, int32(fd)
 	p.register(fd, l)
-	if p.watch(unix.EPOLL_CTL_ADD, fd, inputEvents) != nil {
-		l.close()
-		return nil
+	if err := p.watch(unix.EPOLL_CTL_ADD, fd, inputEvents); err != nil {
+		owner.err = err
+		l.interrupt(false)
 	}
-	setBacklog(fd, kernelBacklog)
-	conn.Close()
 	return l
 }
 

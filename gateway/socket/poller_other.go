@@ -11,6 +11,11 @@ func newPoller() (*poller, error)          { return &poller{}, nil }
 func (*poller) adopt(*Conn, net.Conn) link { return nil }
 func (*poller) close()                     {}
 
+// Screen returns the listener as it is, and never calls take.
+func Screen(listener net.Listener, _ func(net.Conn, []byte) bool) (net.Listener, error) {
+	return listener, nil
+}
+
 // limitBacklog sizes the whole send buffer, which is the nearest that all systems have.
 func limitBacklog(conn tcpConn, bytes int) {
 	if conn != nil {
@@ -20,4 +25,7 @@ func limitBacklog(conn tcpConn, bytes int) {
 
 func isFull(_ tcpConn, guess bool) bool { return guess }
 
-type vectors struct{}
+type (
+	polled  struct{}
+	vectors struct{}
+)

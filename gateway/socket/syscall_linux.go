@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,17 +18,19 @@ func epollReady(fd int, events []unix.EpollEvent) int {
 	return int(n)
 }
 
-func recv(fd int32, buffer []byte) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), 0, 0, 0)
+func recv(fd int32, buffer []byte, flags uintptr) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), flags|unix.MSG_DONTWAIT, 0, 0)
 	return max(int(n), 0), errno
 }
+
+const sendFlags = unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT
 
 // vectors is room for the description of one write's pieces.
 type vectors [maxPieces]unix.Iovec
 
 func send(fd int32, pieces [][]byte, room *vectors) (int, unix.Errno) {
 	if len(pieces) == 1 {
-		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&pieces[0][0])), uintptr(len(pieces[0])), unix.MSG_NOSIGNAL, 0, 0)
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&pieces[0][0])), uintptr(len(pieces[0])), sendFlags, 0, 0)
 		return max(int(n), 0), errno
 	}
 	for i, piece := range pieces {
@@ -36,13 +39,13 @@ func send(fd int32, pieces [][]byte, room *vectors) (int, unix.Errno) {
 	}
 	message := unix.Msghdr{Iov: &room[0]}
 	message.SetIovlen(len(pieces))
-	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), sendFlags)
 	clear(room[:len(pieces)])
 	return max(int(n), 0), errno
 }
 
 // control runs use on a connection's descriptor, unless the connection is nil or closed.
-func control(conn tcpConn, use func(fd int)) {
+func control(conn syscall.Conn, use func(fd int)) {
 	if conn == nil {
 		return
 	}

@@ -12,6 +12,8 @@ const (
 	busyFrom   = 60_000
 	busyWindow = 20 * time.Millisecond
 
+	hotWithin = 500 * time.Microsecond
+
 	maxWrite  = 256 << 10
 	maxPieces = 1024 // the most that one system call takes
 )
@@ -63,8 +65,11 @@ func (w *writer) run() {
 	release := time.AfterFunc(time.Hour, func() { notify(w.signal) })
 	defer release.Stop()
 	for ; !w.pool.closed.Load(); <-w.signal {
-		// Readers that are ready go first. Otherwise each publisher's input would be followed by a write of its own to every subscriber.
-		runtime.Gosched()
+		// A socket that has only just been written to is likely to hear from the other publishers that
+		// are ready, so they go first. Any other is best served at once, while its queue is in the cache.
+		if c := w.woken.Load(); c != nil && w.pool.now()-c.flushedAt < hotWithin {
+			runtime.Gosched()
+		}
 		w.round()
 		if len(w.held) > 0 {
 			release.Reset(w.heldUntil - w.pool.now())

@@ -29,31 +29,31 @@ func at(text []byte, i int) byte {
 	return 0
 }
 
-// skipPlain passes the bytes that stand for themselves in a string, eight at a time.
-func skipPlain(text []byte, i int) int {
+// plainBytes returns how many of the first eight bytes stand for themselves in a string.
+func plainBytes(text []byte) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[i:])
-		// The lowest high bit marks the first byte that is a control character, a quote or a backslash.
-		controlOrQuote, backslash := (word^(ones*2))-ones*0x21, (word^(ones*'\\'))-ones
-		if special := (controlOrQuote | backslash) &^ word & highs; special != 0 {
-			return i + bits.TrailingZeros64(special)/8
-		}
-	}
-	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
-		i++
-	}
-	return i
+	word := binary.LittleEndian.Uint64(text)
+	// The lowest high bit marks the first byte that is a control character or a quote, or else a backslash.
+	return bits.TrailingZeros64((((word^(ones*2))-ones*0x21)|((word^(ones*'\\'))-ones))&^word&highs) / 8
 }
 
 // skipString starts just after the opening quote.
 func skipString(text []byte, i int) int {
 	for {
-		i = skipPlain(text, i)
-		if c := at(text, i); c == '"' {
+		if i+8 <= len(text) {
+			plain := plainBytes(text[i : i+8])
+			if i += plain; plain == 8 {
+				continue
+			}
+		}
+		switch c := at(text, i); {
+		case c == '"':
 			return i + 1
-		} else if c != '\\' {
+		case c < ' ':
 			return ^i
+		case c != '\\':
+			i++
+			continue
 		}
 		switch at(text, i+1) {
 		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':

@@ -31,8 +31,8 @@ var (
 
 // A connection is a session's Transport, and its socket's Handler.
 type connection struct {
+	socket socket.Conn
 	session.Session
-	socket   socket.Conn
 	encoding *encoding
 
 	// Owned by the goroutine that reads.

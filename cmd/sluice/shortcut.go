@@ -1,0 +1,66 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+)
+
+// A shortcut runs the handler on a WebSocket handshake without an http.Server, whose goroutines, buffers
+// and timers are a third of what a connection costs. It takes only the usual case: the whole request is
+// there, and is accepted. Anything else is left unread for the server, which gives the real answer.
+type shortcut struct {
+	handler http.Handler
+
+	// The request under way. There is one at a time.
+	text     bytes.Reader
+	reader   *bufio.Reader
+	answer   bytes.Buffer
+	conn     net.Conn
+	request  []byte
+	header   http.Header
+	hijacked bool
+}
+
+func newShortcut(handler http.Handler) *shortcut {
+	return &shortcut{handler: handler, reader: bufio.NewReader(nil), header: http.Header{}}
+}
+
+func (s *shortcut) take(conn net.Conn, first []byte) bool {
+	end := bytes.Index(first, []byte("\r\n\r\n"))
+	if end < 0 || !bytes.HasPrefix(first, []byte("GET /ws ")) {
+		return false
+	}
+	s.conn, s.request, s.hijacked = conn, first[:end+4], false
+	s.text.Reset(s.request)
+	s.reader.Reset(&s.text)
+	request, err := http.ReadRequest(s.reader)
+	// Checking a token may wait for its issuer, which the goroutine that accepts must not.
+	if err != nil || s.reader.Buffered()+s.text.Len() > 0 || request.Host == "" || request.ContentLength != 0 || request.Header["Authorization"] != nil {
+		return false
+	}
+	request.RemoteAddr = conn.RemoteAddr().String()
+	clear(s.header)
+	s.handler.ServeHTTP(s, request)
+	return s.hijacked
+}
+
+func (s *shortcut) Header() http.Header            { return s.header }
+func (s *shortcut) WriteHeader(int)                {}
+func (s *shortcut) Write(body []byte) (int, error) { return len(body), nil }
+
+// Hijack consumes the request and answers it. A new socket has room for the answer.
+func (s *shortcut) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	s.answer.Reset()
+	s.answer.WriteString("HTTP/1.1 101 Switching Protocols\r\n")
+	_ = s.header.Write(&s.answer) // a Buffer does not fail
+	s.answer.WriteString("\r\n")
+	_, err := io.ReadFull(s.conn, s.request)
+	if err == nil {
+		_, err = s.conn.Write(s.answer.Bytes())
+	}
+	s.hijacked = err == nil
+	return s.conn, bufio.NewReadWriter(s.reader, nil), err
+}
