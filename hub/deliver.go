@@ -66,9 +66,8 @@ func (c *courier) deliver(messages []Message, results []Result) {
 	for next := 0; next < len(messages); {
 		h.gate.pass()
 		rest := messages[next:]
-		s := h.shardOf(rest[0].Channel)
-		s.mu.Lock()
-		c.topics = h.matching(c.topics[:0], s, rest[0].Channel)
+		var s *shard
+		c.topics, s = h.lockMatching(c.topics, rest[0].Channel)
 
 		length, receivers := 1, 0
 		switch {
@@ -118,10 +117,9 @@ func (c *courier) goesOnlyTo(t *topic, channel string) bool {
 	if !glob.Match(t.name.Text, channel) {
 		return false
 	}
-	s := c.hub.shardOf(channel)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c.topics = c.hub.matching(c.topics[:0], s, channel)
+	var s *shard
+	c.topics, s = c.hub.lockMatching(c.topics, channel)
+	s.mu.Unlock()
 	return len(c.topics) == 1 && c.topics[0] == t
 }
 

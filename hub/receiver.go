@@ -40,10 +40,9 @@ func (r receiver) DeliverTo(name Name, messages []Message) {
 
 func (r receiver) Count(m *Message) (count int) {
 	var few [8]*topic
-	s := r.shardOf(m.Channel)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, t := range r.matching(few[:0], s, m.Channel) {
+	topics, s := r.lockMatching(few[:], m.Channel)
+	s.mu.Unlock()
+	for _, t := range topics {
 		count += t.count(m.Skip)
 	}
 	return count

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -79,13 +80,15 @@ func (h *Hub) find(name Name) *topic {
 	return s.channels[name.Text]
 }
 
-// matching appends the topics that a channel's messages go to: its own first, as in Redis.
-// The caller holds the shard's lock.
-func (h *Hub) matching(dst []*topic, s *shard, channel string) []*topic {
+// lockMatching returns the topics that a channel's messages go to, its own first as in Redis, and its
+// shard, locked. It uses the memory of reuse. The patterns, which may be slow to match, hold nobody up.
+func (h *Hub) lockMatching(reuse []*topic, channel string) ([]*topic, *shard) {
+	topics, s := h.patterns.AppendMatches(reuse[:0], channel), h.shardOf(channel)
+	s.mu.Lock()
 	if t := s.channels[channel]; t != nil {
-		dst = append(dst, t)
+		topics = slices.Insert(topics, 0, t)
 	}
-	return h.patterns.AppendMatches(dst, channel)
+	return topics, s
 }
 
 func (h *Hub) topics() (all []*topic) {

@@ -2,7 +2,9 @@ package socket
 
 import (
 	"io"
+	"math"
 	"net"
+	"sync"
 	"testing"
 )
 
@@ -17,8 +19,8 @@ func (s *byteSource) Unsent(dst [][]byte, _ int) [][]byte { return append(dst, s
 func (s *byteSource) Sent(n int) bool                     { s.bytes = s.bytes[n:]; return len(s.bytes) > 0 }
 func (s *byteSource) SetStalled(stalled bool)             { s.stalled = stalled }
 
-// A Source that is left marked as stalled wakes nobody, and would grow unseen by any limit.
-func TestAWriteThatSucceedsEndsAStall(t *testing.T) {
+// adoptOne returns the client's end of a loopback connection whose other end c now owns.
+func adoptOne(t testing.TB, pool *Pool, c *Conn, source Source) net.Conn {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -28,25 +30,68 @@ func TestAWriteThatSucceedsEndsAStall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer client.Close()
 	accepted, err := listener.Accept()
 	if err != nil {
 		t.Fatal(err)
 	}
+	pool.Adopt(c, accepted, nil, source, nil)
+	t.Cleanup(func() {
+		c.link.close()
+		client.Close()
+	})
+	return client
+}
+
+func newTestPool(t testing.TB) *Pool {
 	pool, err := NewPool()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer pool.Close()
+	t.Cleanup(pool.Close)
+	return pool
+}
 
+// A Source that is left marked as stalled wakes nobody, and would grow unseen by any limit.
+func TestAWriteThatSucceedsEndsAStall(t *testing.T) {
 	var conn Conn
 	source := &byteSource{bytes: []byte("hi"), stalled: true}
-	pool.Adopt(&conn, accepted, nil, source, nil)
-	link := conn.link.(*polled)
-	defer link.close()
-	link.stalled.Store(true)
-	link.flush()
+	client := adoptOne(t, newTestPool(t), &conn, source)
+	conn.polled.stalled.Store(true)
+	conn.polled.flush()
 	if _, err := io.ReadFull(client, make([]byte, 2)); err != nil || source.stalled {
 		t.Errorf("read: %v; still stalled: %v", err, source.stalled)
 	}
+}
+
+// A oneByteSource always has a byte to send, and counts the writes down.
+type oneByteSource struct {
+	Source
+	writes *sync.WaitGroup
+}
+
+var oneByte = []byte{'x'}
+
+func (oneByteSource) Unsent(dst [][]byte, _ int) [][]byte { return append(dst, oneByte) }
+func (s oneByteSource) Sent(int) bool                     { s.writes.Done(); return false }
+
+// BenchmarkOneAudience wakes 2,000 sockets from one goroutine, as a huge channel does. Compare -cpu 1,2.
+func BenchmarkOneAudience(b *testing.B) {
+	pool, conns := newTestPool(b), make([]Conn, 2000)
+	var writes sync.WaitGroup
+	for i := range conns {
+		adoptOne(b, pool, &conns[i], oneByteSource{writes: &writes})
+	}
+	b.ResetTimer()
+	for range b.N { // b.Loop would run once before -cpu has set the number of writers
+		writes.Add(len(conns))
+		for i := range conns {
+			conns[i].Wake(true)
+		}
+		writes.Wait()
+	}
+	fewest := uint64(math.MaxUint64)
+	for i := range pool.writers {
+		fewest = min(fewest, pool.writers[i].writes.Load())
+	}
+	b.ReportMetric(100*float64(fewest)/float64(b.N*len(conns)), "%-by-least-used-writer")
 }
