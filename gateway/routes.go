@@ -92,10 +92,10 @@ func (g *Gateway) upgrade(c echo.Context) error {
 		c.Response().Header().Set(echo.HeaderUpgrade, "websocket")
 		return echo.NewHTTPError(http.StatusUpgradeRequired, "this is a WebSocket, and the request has no Upgrade header; a proxy must pass it on")
 	}
-	var failed error
+	var failed *ws.HandshakeError
 	refused := g.accept(func() { failed = ws.Accept(c.Response(), c.Request(), bearer(c.Request()), g.sessions, g.pool) })
-	if handshake, is := errors.AsType[*ws.HandshakeError](failed); is {
-		return echo.NewHTTPError(handshake.Status, handshake.Error())
+	if failed != nil {
+		return echo.NewHTTPError(failed.Status, failed.Error())
 	}
 	return refused
 }

@@ -150,12 +150,14 @@ func TestPublishersWaitForOurWriterButNotForTheReader(t *testing.T) {
 				published++
 			}
 		}()
-		for taken := 0; taken < 1500; {
+		for taken := 0; taken < 1500*1000; {
 			synctest.Wait()
-			if published-taken > 300 {
-				t.Fatalf("%d messages are queued ahead of the writer", published-taken)
+			if ahead := published - taken/1000; ahead > 300 {
+				t.Fatalf("%d messages are queued ahead of the writer", ahead)
 			}
-			taken += len(p.takeAll()) / 1000
+			piece := p.Unsent(p.pieces[:0:1], 64<<10)[0]
+			taken += len(piece)
+			p.Sent(len(piece))
 		}
 		p.expectDropped(t, nil)
 		p.take(0)

@@ -17,7 +17,6 @@ type shortcut struct {
 	// The request under way. There is one at a time.
 	text     bytes.Reader
 	reader   *bufio.Reader
-	answer   bytes.Buffer
 	conn     net.Conn
 	request  []byte
 	header   http.Header
@@ -51,16 +50,9 @@ func (s *shortcut) Header() http.Header            { return s.header }
 func (s *shortcut) WriteHeader(int)                {}
 func (s *shortcut) Write(body []byte) (int, error) { return len(body), nil }
 
-// Hijack consumes the request and answers it. A new socket has room for the answer.
+// Hijack consumes the request, which has only been looked at so far.
 func (s *shortcut) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	s.answer.Reset()
-	s.answer.WriteString("HTTP/1.1 101 Switching Protocols\r\n")
-	_ = s.header.Write(&s.answer) // a Buffer does not fail
-	s.answer.WriteString("\r\n")
 	_, err := io.ReadFull(s.conn, s.request)
-	if err == nil {
-		_, err = s.conn.Write(s.answer.Bytes())
-	}
 	s.hijacked = err == nil
 	return s.conn, bufio.NewReadWriter(s.reader, nil), err
 }

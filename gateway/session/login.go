@@ -60,7 +60,7 @@ func (s *Session) regrant() {
 // become changes the session's identity, and ends whatever the new one does not cover.
 func (s *Session) become(identity *auth.Identity) {
 	s.identity.Store(identity)
-	s.due.Store(0)
+	s.lookAgain(0)
 	for _, name := range s.subscriber.Names() {
 		if !canSubscribe(identity, name) {
 			s.unsubscribe(name)

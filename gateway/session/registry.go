@@ -6,7 +6,6 @@ package session
 
 import (
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,7 +47,7 @@ type Registry struct {
 	open     atomic.Int64 // sessions that are not closing
 
 	mu       sync.Mutex
-	sessions []*Session // from Open until Closed
+	sessions []listing // from Open until Closed
 	users    map[string]*user
 	resting  map[*user]struct{} // users without a connection, kept until their allowances are full again
 	revoked  map[string]int64   // by user: the last second whose tokens are void
@@ -56,6 +55,12 @@ type Registry struct {
 
 	closed   chan struct{}
 	sweeping sync.WaitGroup
+}
+
+// A listing keeps a session's due time beside it, so that the sweep reads straight through.
+type listing struct {
+	*Session
+	due time.Duration // when the sweep must next look
 }
 
 // NewRegistry starts a registry and its hub.
@@ -106,7 +111,11 @@ func (r *Registry) Connections() int {
 func (r *Registry) all() []*Session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.sessions)
+	all := make([]*Session, len(r.sessions))
+	for i, listed := range r.sessions {
+		all[i] = listed.Session
+	}
+	return all
 }
 
 // now is the registry's monotonic clock.

@@ -24,7 +24,7 @@ func (r *Registry) applyRevocation(revocation hub.Revocation) {
 		for _, s := range r.sessions {
 			// The time of login catches a token from an issuer whose clock is ahead.
 			if id := s.Identity(); id.User == revocation.User && min(id.IssuedAt, s.loggedInAt.Load()) <= revocation.At {
-				doomed = append(doomed, s)
+				doomed = append(doomed, s.Session)
 			}
 		}
 	}

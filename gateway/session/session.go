@@ -44,7 +44,7 @@ type Session struct {
 	transport  Transport
 	address    string
 	openedAt   time.Duration
-	place      int // in the registry's sessions, and guarded with them
+	place      int // in the registry's sessions, or -1 once it has gone; guarded with them
 
 	identity atomic.Pointer[auth.Identity]
 	why      atomic.Pointer[Reason]
@@ -55,7 +55,6 @@ type Session struct {
 	mu   sync.Mutex // keeps a reload from changing grants in the middle of a command
 	user *user      // nil until something is counted against it
 
-	due        atomic.Int64 // when the sweep must next look
 	loggedInAt atomic.Int64 // Unix seconds
 	strangerAt atomic.Int64 // since when it has had no token
 
@@ -81,7 +80,7 @@ func (s *Session) Open() {
 	r := s.registry
 	r.mu.Lock()
 	s.place = len(r.sessions)
-	r.sessions = append(r.sessions, s)
+	r.sessions = append(r.sessions, listing{Session: s})
 	r.mu.Unlock()
 	if open, limit := int(r.open.Add(1)), r.limits.Load().MaxConnections; limit > 0 && open > limit {
 		s.Close(NodeFull)
@@ -160,6 +159,6 @@ func (s *Session) Closed() {
 	last := len(r.sessions) - 1
 	r.sessions[last].place = s.place
 	r.sessions[s.place] = r.sessions[last]
-	r.sessions[last] = nil
+	r.sessions[last], s.place = listing{}, -1
 	r.sessions = r.sessions[:last]
 }

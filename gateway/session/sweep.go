@@ -12,7 +12,7 @@ const (
 	drainGap = 50 * time.Millisecond
 )
 
-// sweep stands in for every session's timers. It reads one field of each, and looks closer at those that are due.
+// sweep stands in for every session's timers. It looks only at those that are due.
 func (r *Registry) sweep() {
 	var due []*Session
 	for timer := time.NewTimer(0); ; {
@@ -28,17 +28,15 @@ func (r *Registry) sweep() {
 		}
 		now := r.now()
 		r.mu.Lock()
-		for _, s := range r.sessions {
-			if time.Duration(s.due.Load()) <= now {
-				due = append(due, s)
+		for i := range r.sessions {
+			if listed := &r.sessions[i]; listed.due <= now {
+				due, listed.due = append(due, listed.Session), never
 			}
 		}
 		r.mu.Unlock()
+		limits := r.limits.Load() // a Reload from here on has them looked at again
 		for _, s := range due {
-			// An Auth or a Reload from here on sets due to 0, which must stand.
-			s.due.Store(math.MaxInt64)
-			limits := r.limits.Load()
-			s.due.CompareAndSwap(math.MaxInt64, int64(min(s.checkToken(limits, now), s.checkLife(limits, now))))
+			s.lookAgain(min(s.checkToken(limits, now), s.checkLife(limits, now)))
 		}
 		clear(due)
 		due = due[:0]
@@ -47,6 +45,16 @@ func (r *Registry) sweep() {
 }
 
 const never = time.Duration(math.MaxInt64)
+
+// lookAgain has the sweep look at the session by then, if not sooner.
+func (s *Session) lookAgain(at time.Duration) {
+	r := s.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.place >= 0 {
+		r.sessions[s.place].due = min(r.sessions[s.place].due, at)
+	}
+}
 
 // checkToken closes a session that is out of time, and returns when to look again.
 func (s *Session) checkToken(limits *Limits, now time.Duration) time.Duration {

@@ -92,7 +92,7 @@ func addrPort(address unix.Sockaddr) netip.AddrPort {
 
 func (s *screen) Close() error { return errors.Join(s.file.Close(), s.Listener.Close()) }
 
-// An arrival is a screened connection. Its reads and writes never wait, and it has no deadlines.
+// An arrival is a screened connection. It can be read, without waiting, closed or adopted.
 type arrival struct {
 	net.Conn // nil, for the methods that it lacks
 	fd       int32
@@ -102,10 +102,8 @@ type arrival struct {
 func (a *arrival) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(a.peer) }
 func (a *arrival) Close() error         { return unix.Close(int(a.fd)) }
 
-func (a *arrival) Read(p []byte) (int, error)  { return outcome(recv(a.fd, p, 0)) }
-func (a *arrival) Write(p []byte) (int, error) { return outcome(send(a.fd, [][]byte{p}, nil)) }
-
-func outcome(n int, errno unix.Errno) (int, error) {
+func (a *arrival) Read(p []byte) (int, error) {
+	n, errno := recv(a.fd, p, 0)
 	if errno != 0 {
 		return n, errno
 	}

@@ -23,6 +23,7 @@ func recv(fd int32, buffer []byte, flags uintptr) (int, unix.Errno) {
 	return max(int(n), 0), errno
 }
 
+// A screened socket is left in blocking mode, so each call says not to wait.
 const sendFlags = unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT
 
 // vectors is room for the description of one write's pieces.

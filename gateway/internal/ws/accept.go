@@ -7,14 +7,10 @@ package ws
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"strings"
-	"time"
-
-	"github.com/coder/websocket"
 
 	"github.com/sluice/sluice/gateway/session"
 	"github.com/sluice/sluice/gateway/socket"
@@ -25,30 +21,35 @@ const batchProtocol = "sluice.batch"
 
 var subprotocols = []string{batchProtocol}
 
-// Accept upgrades a request whose origin has been checked, and returns once the pool serves it.
-// A token that is not empty acts as a first auth command. The caller answers a HandshakeError.
-func Accept(w http.ResponseWriter, r *http.Request, token string, sessions *session.Registry, pool *socket.Pool) error {
-	c := new(connection)
-	upgrade := &hijacker{ResponseWriter: w, connection: c}
-	var err error
-	c.library, err = websocket.Accept(upgrade, r, &websocket.AcceptOptions{
-		Subprotocols:       subprotocols,
-		InsecureSkipVerify: true, // the gateway has one origin check, for all routes
-		OnPingReceived:     func(context.Context, []byte) bool { c.noteControlFrame(); return true },
-		OnPongReceived:     func(context.Context, []byte) { c.noteControlFrame() },
-	})
-	if err != nil {
-		return &HandshakeError{upgrade.refusal, err}
-	}
-	c.library.SetReadLimit(-1) // readMessage has the limit, which changes with the session
-	c.reader.Reset(c.libraryConn())
+// A HandshakeError is why a request cannot become a WebSocket.
+type HandshakeError struct {
+	Status int
+	error
+}
 
-	c.encoding = single
-	if strings.EqualFold(c.library.Subprotocol(), batchProtocol) {
+// Accept upgrades a request whose origin has been checked, and returns once the pool serves it.
+// A token that is not empty acts as a first auth command. The caller answers a refusal.
+func Accept(w http.ResponseWriter, request *http.Request, token string, sessions *session.Registry, pool *socket.Pool) *HandshakeError {
+	h := &handshake{header: w.Header()}
+	r, err := newReader(h, request)
+	if err != nil {
+		h.header.Del("Content-Type")
+		return &HandshakeError{h.status, err}
+	}
+	conn, buffers, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return &HandshakeError{http.StatusNotImplemented, fmt.Errorf("the server or a middleware cannot hand the connection over: %w", err)}
+	}
+	// net/http may have read the first frames along with the request.
+	early, _ := buffers.Peek(buffers.Reader.Buffered())
+
+	c := &connection{encoding: single}
+	if strings.EqualFold(r.library.Subprotocol(), batchProtocol) {
 		c.encoding = batched
 	}
-	sessions.Prepare(&c.Session, c, &c.encoding.Format, upgrade.conn.RemoteAddr())
-	pool.Adopt(&c.socket, upgrade.conn, upgrade.early, c.Queue(), c)
+	sessions.Prepare(&c.Session, c, &c.encoding.Format, conn.RemoteAddr())
+	pool.Adopt(&c.socket, conn, early, c.Queue(), c)
+	c.Queue().Send(h.answer())
 	c.Open()
 	if token != "" && !c.Closing() {
 		c.authenticate(nil, token)
@@ -58,76 +59,23 @@ func Accept(w http.ResponseWriter, r *http.Request, token string, sessions *sess
 	return nil
 }
 
-// A HandshakeError is a request that is no proper WebSocket handshake.
-type HandshakeError struct {
-	Status int
-	error
+// A handshake takes down the library's answer to a request, and hands it a stand-in for the connection.
+type handshake struct {
+	header http.Header
+	status int
+
+	standIn net.Conn
+	buffers bufio.ReadWriter
 }
 
-// A hijacker keeps the real connection for the pool, and hands the library a stand-in.
-type hijacker struct {
-	http.ResponseWriter
-	connection *connection
-
-	conn  net.Conn
-	early []byte // net/http may have read the first frames along with the request
-
-	refusal int // the status of the library's plain-text answer, which is held back
+// answer returns the response to a handshake that was accepted.
+func (h *handshake) answer() []byte {
+	answer := bytes.NewBuffer(append(make([]byte, 0, 176), "HTTP/1.1 101 Switching Protocols\r\n"...))
+	_ = h.header.Write(answer) // a Buffer does not fail
+	return append(answer.Bytes(), "\r\n"...)
 }
 
-func (h *hijacker) WriteHeader(status int) {
-	if status == http.StatusSwitchingProtocols {
-		h.ResponseWriter.WriteHeader(status)
-	} else {
-		h.refusal = status
-		h.Header().Del("Content-Type")
-	}
-}
-
-func (h *hijacker) Write(answer []byte) (int, error) { return len(answer), nil }
-
-func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	h.conn = conn
-	h.early, _ = buffers.Peek(buffers.Reader.Buffered())
-
-	// The reader is as small as can be, since the socket has a buffer of its own while there is input.
-	// The writer holds the largest control frame, so that each reaches the queue whole.
-	c, standIn := h.connection, h.connection.libraryConn()
-	c.reader = bufio.NewReaderSize(standIn, 16)
-	return standIn, bufio.NewReadWriter(c.reader, bufio.NewWriterSize(standIn, 128)), nil
-}
-
-// A libraryConn is a connection as the library sees it.
-type libraryConn connection
-
-func (c *connection) libraryConn() *libraryConn { return (*libraryConn)(c) }
-
-func (l *libraryConn) Read(p []byte) (int, error) {
-	if l.betweenMessages {
-		l.betweenMessages = false
-		return 0, errNoMessage
-	}
-	n, err := l.socket.Read(p)
-	l.broken = err != nil
-	return n, err
-}
-
-func (l *libraryConn) Write(frame []byte) (int, error) {
-	(*connection)(l).sendControlFrame(bytes.Clone(frame))
-	return len(frame), nil
-}
-
-func (l *libraryConn) Close() error {
-	l.socket.Stop()
-	return nil
-}
-
-func (*libraryConn) LocalAddr() net.Addr              { return nil }
-func (*libraryConn) RemoteAddr() net.Addr             { return nil }
-func (*libraryConn) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
-func (*libraryConn) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
-func (*libraryConn) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
+func (h *handshake) Header() http.Header                          { return h.header }
+func (h *handshake) WriteHeader(status int)                       { h.status = status }
+func (h *handshake) Write(text []byte) (int, error)               { return len(text), nil }
+func (h *handshake) Hijack() (net.Conn, *bufio.ReadWriter, error) { return h.standIn, &h.buffers, nil }

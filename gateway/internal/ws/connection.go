@@ -1,7 +1,6 @@
 package ws
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
@@ -19,10 +18,6 @@ import (
 	"github.com/sluice/sluice/hub"
 )
 
-// errNoMessage ends a read that met only a control frame. Otherwise the library would go on to
-// wait for a message, and every idle connection would own a goroutine after its first ping.
-var errNoMessage = errors.New("no message follows")
-
 var (
 	ping = hub.NewFrame([]byte{final | opPing, 0})
 	// pongHeader begins the answer to ping. Four bytes of mask follow.
@@ -36,21 +31,17 @@ type connection struct {
 	encoding *encoding
 
 	// Owned by the goroutine that reads.
-	library         *websocket.Conn
-	reader          *bufio.Reader // between the library and the socket
-	input           arena.Arena
-	work            *workspace // borrowed while there are commands
-	inMessage       bool
-	betweenMessages bool // the library has handled a control frame, and read nothing since
-	broken          bool // the socket has failed a read
-	holding         bool // input is counted against maxmemory-clients
+	reader  *reader     // borrowed while there is input
+	input   arena.Arena // likewise
+	work    *workspace  // borrowed while there are commands
+	holding bool        // input is counted against maxmemory-clients
 }
 
 // Readable implements socket.Handler.
 func (c *connection) Readable() bool {
-	for !c.Closing() && (c.reader.Buffered() > 0 || c.socket.More()) {
-		if next := c.socket.Buffered(); c.reader.Buffered() == 0 && len(next) >= 6 && bytes.HasPrefix(next, pongHeader) {
-			c.socket.Consume(6) // the library would spend a timer and five allocations on it
+	for !c.Closing() && (c.reader.holdsInput() || c.socket.More()) {
+		if next := c.socket.Buffered(); !c.reader.holdsInput() && len(next) >= 6 && bytes.HasPrefix(next, pongHeader) {
+			c.socket.Consume(6) // the library would spend two timers and a reader on it
 			continue
 		}
 		if why := c.serveMessage(); why != nil {
@@ -61,16 +52,16 @@ func (c *connection) Readable() bool {
 	c.rest()
 	c.input.Release()
 	if !c.Closing() {
+		c.returnReader()
 		return true
 	}
 	c.Leave()
 	if why := c.Reason(); why.Code == 0 {
 		c.socket.Abort()
-		_ = c.library.CloseNow()
 	} else {
 		// With reading stopped this returns once the frame is queued. The socket waits for the peer.
 		c.socket.Stop()
-		_ = c.library.Close(websocket.StatusCode(why.Code), why.Text)
+		_ = c.borrowReader().library.Close(websocket.StatusCode(why.Code), why.Text)
 	}
 	return false
 }
@@ -89,15 +80,19 @@ func (c *connection) serveMessage() *session.Reason {
 }
 
 func (c *connection) readMessage() ([]byte, *session.Reason) {
-	kind, reader, err := c.library.Reader(context.Background())
-	if err != nil {
-		return nil, c.reasonFor(err)
+	r := c.borrowReader()
+	kind, message, err := r.library.Reader(context.Background())
+	if errors.Is(err, errNoMessage) {
+		c.returnReader()
+		return nil, nil
+	} else if err != nil {
+		return nil, r.reasonFor(err)
 	}
 	if kind != websocket.MessageText {
 		return nil, session.Binary
 	}
-	c.inMessage = true
-	defer func() { c.inMessage = false }()
+	r.inMessage = true
+	defer func() { r.inMessage = false }()
 	for limit := c.MaxInput(); ; {
 		size := len(c.input.Current())
 		if size > limit {
@@ -108,38 +103,34 @@ func (c *connection) readMessage() ([]byte, *session.Reason) {
 			c.input.Grow(max(len(c.socket.Buffered()), 1))
 		}
 		room := c.input.Room()
-		n, err := reader.Read(room[:min(len(room), limit+1-size)])
+		n, err := message.Read(room[:min(len(room), limit+1-size)])
 		c.input.Extend(n)
 		// The library also reports EOF when the socket ends in the middle of a frame.
-		if err == io.EOF && !c.broken {
+		if err == io.EOF && !r.broken {
 			return c.input.Finish(), nil
 		} else if err != nil {
-			return nil, c.reasonFor(err)
+			return nil, r.reasonFor(err)
 		}
 	}
 }
 
-func (c *connection) reasonFor(err error) *session.Reason {
+func (r *reader) reasonFor(err error) *session.Reason {
 	switch {
-	case errors.Is(err, errNoMessage):
-		return nil
 	case websocket.CloseStatus(err) != -1:
 		return session.ClientClosed
-	case c.broken:
+	case r.broken:
 		return session.Lost
 	}
 	return session.Protocol
 }
 
-func (c *connection) noteControlFrame() { c.betweenMessages = !c.inMessage && c.reader.Buffered() == 0 }
-
 func (c *connection) sendControlFrame(frame []byte) {
-	c.flush()
 	if frame[0] != final|opClose {
 		c.Queue().Send(frame)
 		c.Queue().Pace()
 		return
 	}
+	c.flush()
 	// The library echoes a peer's close frame without looking at its reason.
 	if len(frame) > 4 && !utf8.Valid(frame[4:]) {
 		c.Close(session.NotUTF8)

@@ -1,0 +1,110 @@
+package ws
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"runtime"
+	"sync"
+
+	"github.com/coder/websocket"
+)
+
+// errNoMessage ends a read that met only a control frame. Otherwise the library would go on to
+// wait for a message, and every idle connection would own a goroutine after its first ping.
+var errNoMessage = errors.New("no message follows")
+
+// A reader is one of the library's connections, on a stand-in for a socket. Between messages
+// it has no state, and it is half of a connection's memory, so connections borrow one while they have input.
+type reader struct {
+	net.Conn // nil, for the methods that the library does not call
+
+	library    *websocket.Conn
+	buffer     *bufio.Reader // between the library and the stand-in
+	connection *connection
+
+	inMessage       bool
+	betweenMessages bool // the library has handled a control frame, and read nothing since
+	broken          bool // the socket has failed a read
+	spent           bool // a control frame has set one of the library's timers, which could still close it
+}
+
+var readers = sync.Pool{New: func() any {
+	request := &http.Request{Method: http.MethodGet, ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{
+		"Connection": {"Upgrade"}, "Upgrade": {"websocket"},
+		"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {"AAAAAAAAAAAAAAAAAAAAAA=="},
+	}}
+	r, err := newReader(&handshake{header: http.Header{}}, request)
+	if err != nil {
+		panic(err) // the request is a constant
+	}
+	return r
+}}
+
+// newReader has the library check a handshake and choose the answer, which is the only way to get one of its connections.
+func newReader(h *handshake, request *http.Request) (*reader, error) {
+	r := new(reader)
+	// The reader is as small as can be, since the socket has a buffer of its own while there is input.
+	// The writer holds the largest control frame, so that each reaches the queue whole.
+	r.buffer = bufio.NewReaderSize(r, 16)
+	h.standIn, h.buffers = r, bufio.ReadWriter{Reader: r.buffer, Writer: bufio.NewWriterSize(r, 128)}
+	var err error
+	r.library, err = websocket.Accept(h, request, &websocket.AcceptOptions{
+		Subprotocols:       subprotocols,
+		InsecureSkipVerify: true, // the gateway has one origin check, for all routes
+		OnPingReceived:     func(context.Context, []byte) bool { r.noteControlFrame(); return true },
+		OnPongReceived:     func(context.Context, []byte) { r.noteControlFrame() },
+	})
+	if err != nil {
+		return nil, err
+	}
+	runtime.SetFinalizer(r.library, nil) // there is nothing to close, and it would keep its own cycle alive
+	r.library.SetReadLimit(-1)           // readMessage has the limit, which changes with the session
+	r.buffer.Reset(r)
+	return r, nil
+}
+
+func (c *connection) borrowReader() *reader {
+	if c.reader == nil {
+		c.reader = readers.Get().(*reader)
+		c.reader.connection = c
+	}
+	return c.reader
+}
+
+func (c *connection) returnReader() {
+	if r := c.reader; r != nil && !r.spent {
+		r.connection = nil
+		readers.Put(r)
+	}
+	c.reader = nil
+}
+
+// holdsInput reports whether the reader, which may be nil, has read ahead.
+func (r *reader) holdsInput() bool { return r != nil && r.buffer.Buffered() > 0 }
+
+func (r *reader) noteControlFrame() {
+	r.spent, r.betweenMessages = true, !r.inMessage && !r.holdsInput()
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	if r.betweenMessages {
+		return 0, errNoMessage
+	}
+	n, err := r.connection.socket.Read(p)
+	r.broken = err != nil
+	return n, err
+}
+
+func (r *reader) Write(frame []byte) (int, error) {
+	r.connection.sendControlFrame(bytes.Clone(frame))
+	return len(frame), nil
+}
+
+func (r *reader) Close() error {
+	r.connection.socket.Stop()
+	return nil
+}
