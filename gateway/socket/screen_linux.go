@@ -63,7 +63,7 @@ func (s *screen) accept() (a *arrival, err error) {
 		for {
 			// It is left blocking, which keeps os.NewFile from registering it. Our own calls say not to wait.
 			fd, peer, failed := unix.Accept4(int(listener), unix.SOCK_CLOEXEC)
-			switch failed { //nolint:errorlint // a bare Errno
+			switch failed {
 			case nil:
 				a = &arrival{fd: int32(fd), peer: addrPort(peer)}
 			case unix.EINTR, unix.ECONNABORTED:
