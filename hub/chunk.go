@@ -34,6 +34,7 @@ type parcel struct {
 // A chunkList is a first-in, first-out list in pooled segments. It holds no memory
 // when empty, never copies to grow, and the address of a slot is stable.
 type chunkList struct {
+	lead        *chunk // comes before the segments, so that a list of one needs none
 	first, last *segment
 	head, tail  uint8 // the first slot in use in first, and the first free one in last
 }
@@ -47,11 +48,21 @@ type segment struct {
 
 var segments = sync.Pool{New: func() any { return new(segment) }}
 
-func (l *chunkList) empty() bool { return l.first == nil }
+func (l *chunkList) empty() bool { return l.lead == nil && l.first == nil }
 
-func (l *chunkList) front() *chunk { return l.first.slots[l.head] }
+// front returns the first slot of a list that is not empty.
+func (l *chunkList) front() **chunk {
+	if l.lead != nil {
+		return &l.lead
+	}
+	return &l.first.slots[l.head]
+}
 
 func (l *chunkList) push(c *chunk) (slot **chunk) {
+	if l.empty() {
+		l.lead = c
+		return &l.lead
+	}
 	if l.first == nil || l.tail == segmentSlots {
 		added := segments.Get().(*segment)
 		if l.first == nil {
@@ -68,6 +79,10 @@ func (l *chunkList) push(c *chunk) (slot **chunk) {
 }
 
 func (l *chunkList) pop() *chunk {
+	if c := l.lead; c != nil {
+		l.lead = nil
+		return c
+	}
 	s := l.first
 	c := s.slots[l.head]
 	s.slots[l.head] = nil
@@ -85,6 +100,9 @@ func (l *chunkList) pop() *chunk {
 
 func (l *chunkList) all() iter.Seq[*chunk] {
 	return func(yield func(*chunk) bool) {
+		if l.lead != nil && !yield(l.lead) {
+			return
+		}
 		for s, from := l.first, l.head; s != nil; s, from = s.next, 0 {
 			for _, c := range s.slots[from:] {
 				if c == nil || !yield(c) {

@@ -43,7 +43,7 @@ func (q *Queue) Sent(n int) (more bool) {
 	q.offset += n
 	q.excusedAhead = max(q.excusedAhead-n, 0)
 	for !q.chunks.empty() {
-		c := q.chunks.front()
+		c := *q.chunks.front()
 		if c == unfilled || q.offset < len(c.bytes) {
 			break
 		}
@@ -64,7 +64,7 @@ func (q *Queue) Sent(n int) (more bool) {
 			q.hub.options.Written(q.hub.now() - q.sampledAt)
 		}
 	}
-	more = !q.chunks.empty() && (q.chunks.front() != unfilled || q.opening == &q.chunks.first.slots[q.chunks.head])
+	more = !q.chunks.empty() && (*q.chunks.front() != unfilled || q.chunks.front() == q.opening)
 	if q.lossy != nil {
 		more = q.lossy.sent(n) || more
 	}

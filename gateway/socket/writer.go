@@ -101,6 +101,7 @@ func (w *writer) round() {
 	for oldest != nil {
 		c := oldest
 		oldest, c.next = c.next, nil
+		prefetch(oldest)
 		c.listed.Store(false)
 		due := c.flushedAt + delay
 		switch {
