@@ -37,14 +37,14 @@ func newTestHub(t testing.TB, limits Limits, rules ...Rule) *Hub {
 // A peer is a Subscriber whose socket is played by the test.
 type peer struct {
 	Subscriber
-	wakes   atomic.Int32
-	dropped atomic.Value
-	pieces  [64][]byte
+	wakes, gaps atomic.Int32
+	dropped     atomic.Value
+	pieces      [64][]byte
 }
 
 func (p *peer) Wake(bool)                  { p.wakes.Add(1) }
 func (p *peer) Dropped(limit Limit, _ int) { p.dropped.Store(limit) }
-func (p *peer) Missed(Name)                {}
+func (p *peer) Missed(Name)                { p.gaps.Add(1) }
 
 var peers atomic.Int64
 

@@ -271,3 +271,26 @@ func TestAPresenceListLargerThanTheHardLimitArrives(t *testing.T) {
 		p.expectDropped(t, HardLimit)
 	})
 }
+
+func TestTheSnapshotAfterAGapIsPacedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newTestHub(t, Limits{Buffer: BufferLimit{Hard: 100_000}}, Rule{Match: "m*", Keep: 1, TTL: time.Hour})
+		for i := range 200 {
+			publish(h, fmt.Sprint("m", i), strings.Repeat("v", 1000))
+		}
+		publish(h, "mz", strings.Repeat("v", 100_000)) // as if kept under other limits
+		p := newPeer(t, h, lines).subscribe(t, "m*", SubscribeOptions{Interval: time.Minute})
+		values := func() (count int) {
+			for step := "."; step != ""; count += strings.Count(step, ";") {
+				synctest.Wait()
+				step = p.takeAll()
+			}
+			return count
+		}
+		expect(t, "the first snapshot", values(), 200)
+		expect(t, "gaps for the value that is too large", p.gaps.Load(), 1)
+		receiver{h}.Gap(Name{})
+		expect(t, "the second", values(), 200)
+		p.expectDropped(t, nil)
+	})
+}

@@ -12,12 +12,14 @@ const retryEvery = time.Second
 // socket takes them. Live messages flow all the while, and a channel that has had one is left out:
 // since the engine's reads settle, the live one is at least as new.
 //
-// It is guarded by its queue's lock. While it waits for the socket it holds a name, and no message.
+// Its next and skipped are the feeder's, and the rest is guarded by the queue's lock.
+// While it waits for the socket it holds a name, and no message.
 type snapshot struct {
 	latest    *latest
 	next      string // the channel to go on from
 	overtaken map[string]struct{}
 	charged   int
+	skipped   bool // a value, and has said so
 }
 
 // A feeder works through a queue's snapshots, one at a time, in helpings.
@@ -125,7 +127,8 @@ func (s *snapshot) read() (page []Message, next string, err error) {
 	page, next, err = q.hub.engine.Newest(s.latest.name, s.next)
 	// A value that came by another way than this node may be over its limits.
 	fit := slices.DeleteFunc(page, func(m Message) bool { return q.hub.CheckSize(&m) != nil })
-	if len(fit) < len(page) {
+	if len(fit) < len(page) && !s.skipped {
+		s.skipped = true
 		q.outlet.Missed(s.latest.name)
 	}
 	return fit, next, err
@@ -146,9 +149,13 @@ func (s *snapshot) feed(page []Message, next string, full int) {
 		}
 		c.load(l.name, page[i:i+1])
 		before := q.size
-		if l.offer(m.Channel, c.whole(q.format), true); q.size > before {
-			f.helping, f.ahead = f.helping+q.size-before, q.size
+		if v := l.values[m.Channel]; v == nil {
+			l.offer(m.Channel, c.whole(q.format), true)
+		} else { // after a gap; left to wait or rest, the snapshot would not be paced
+			v.set(parcel{})
+			q.pushParcel(c.whole(q.format))
 		}
+		f.helping, f.ahead = f.helping+q.size-before, q.size
 		q.grew(hurried)
 	}
 	if s.next = next; next == "" && l.snapshot == s {

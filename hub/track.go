@@ -12,8 +12,8 @@ import (
 const (
 	MaxState   = 4 << 10 // bytes in an entry's state
 	MaxKey     = 64      // bytes in its key
-	MaxKeys    = 16      // entries in one channel
-	MaxEntries = 256     // entries in all
+	maxKeys    = 16      // entries in one channel
+	maxEntries = 256     // entries in all
 )
 
 // ErrTooMany is wrapped by the error for an entry beyond the limits.
@@ -69,8 +69,8 @@ func (s *Subscriber) Track(channel string, entry Entry, ttl time.Duration) error
 }
 
 func (t *tracks) checkRoom(channel string) error {
-	if len(t.entries) >= MaxEntries {
-		return fmt.Errorf("%w: a session may have %d", ErrTooMany, MaxEntries)
+	if len(t.entries) >= maxEntries {
+		return fmt.Errorf("%w: a session may have %d", ErrTooMany, maxEntries)
 	}
 	keys := 0
 	for key := range t.entries {
@@ -78,8 +78,8 @@ func (t *tracks) checkRoom(channel string) error {
 			keys++
 		}
 	}
-	if keys >= MaxKeys {
-		return fmt.Errorf("%w: a session may have %d keys in one channel", ErrTooMany, MaxKeys)
+	if keys >= maxKeys {
+		return fmt.Errorf("%w: a session may have %d keys in one channel", ErrTooMany, maxKeys)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // A shortcut runs the handler on a WebSocket handshake without an http.Server, whose goroutines, buffers
@@ -29,21 +31,31 @@ func newShortcut(handler http.Handler) *shortcut {
 
 func (s *shortcut) take(conn net.Conn, first []byte) bool {
 	end := bytes.Index(first, []byte("\r\n\r\n"))
-	if end < 0 || !bytes.HasPrefix(first, []byte("GET /ws ")) {
+	if end < 0 || !bytes.HasPrefix(first, []byte("GET /ws HTTP/1.1\r\n")) {
 		return false
 	}
 	s.conn, s.request, s.hijacked = conn, first[:end+4], false
 	s.text.Reset(s.request)
 	s.reader.Reset(&s.text)
 	request, err := http.ReadRequest(s.reader)
-	// Checking a token may wait for its issuer, which the goroutine that accepts must not.
-	if err != nil || s.reader.Buffered()+s.text.Len() > 0 || request.Host == "" || request.ContentLength != 0 || request.Header["Authorization"] != nil {
+	if err != nil || s.reader.Buffered()+s.text.Len() > 0 || !isUsual(request) {
 		return false
 	}
 	request.RemoteAddr = conn.RemoteAddr().String()
 	clear(s.header)
 	s.handler.ServeHTTP(s, request)
 	return s.hijacked
+}
+
+// isUsual leaves to the server all that it would refuse or treat specially. Also a token,
+// since checking one may wait for its issuer, which the goroutine that accepts must not.
+func isUsual(request *http.Request) bool {
+	for name := range request.Header {
+		if name == "Authorization" || name == "Expect" || !httpguts.ValidHeaderFieldName(name) {
+			return false
+		}
+	}
+	return request.ContentLength == 0 && request.Host != "" && httpguts.ValidHostHeader(request.Host)
 }
 
 func (s *shortcut) Header() http.Header            { return s.header }

@@ -14,8 +14,8 @@ const (
 	hangUpWithin = time.Second
 )
 
-// ErrStopped is what Read returns after Stop or Abort.
-var ErrStopped = errors.New("the connection is being closed")
+// errStopped is what Read returns after Stop or Abort.
+var errStopped = errors.New("the connection is being closed")
 
 // A link is one way of doing a Conn's I/O. The goroutine that serves the Conn calls receive,
 // park, resume and close; its writer calls flush; anyone may call interrupt.
@@ -123,7 +123,7 @@ func (c *Conn) Await() error {
 	}
 	switch {
 	case c.phase.Load() != open:
-		return ErrStopped
+		return errStopped
 	case len(c.input) == 0:
 		return c.err
 	}

@@ -2,6 +2,7 @@ package socket
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -103,11 +104,14 @@ func (a *arrival) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(a.peer)
 func (a *arrival) Close() error         { return unix.Close(int(a.fd)) }
 
 func (a *arrival) Read(p []byte) (int, error) {
-	n, errno := recv(a.fd, p, 0)
-	if errno != 0 {
-		return n, errno
+	switch n, errno := recv(a.fd, p, 0); {
+	case errno != 0:
+		return 0, errno
+	case n == 0:
+		return 0, io.EOF
+	default:
+		return n, nil
 	}
-	return n, nil
 }
 
 // ordinary turns the arrival into the runtime's kind of connection, or closes it.

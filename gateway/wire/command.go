@@ -133,8 +133,8 @@ func (c *Command) text(name, value []byte) []byte {
 }
 
 func (c *Command) payload(name, value []byte, depth int) []byte {
-	if depth > MaxDepth {
-		c.refuse(name, "is nested more than "+strconv.Itoa(MaxDepth)+" deep")
+	if depth > maxDepth {
+		c.refuse(name, "is nested more than "+strconv.Itoa(maxDepth)+" deep")
 	}
 	return value
 }

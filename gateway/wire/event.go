@@ -64,16 +64,16 @@ func (o Object) Raw(name string, value []byte) Object {
 // End closes the object.
 func (o Object) End() []byte { return append(o, '}') }
 
-// IsJSON reports whether data is one JSON value that may be sent on as it is.
-func IsJSON(data []byte) bool {
+// isJSON reports whether data is one JSON value that may be sent on as it is.
+func isJSON(data []byte) bool {
 	end, depth := skipValue(data, skipSpace(data, 0))
-	return end >= 0 && skipSpace(data, end) == len(data) && depth <= MaxDepth && utf8.Valid(data)
+	return end >= 0 && skipSpace(data, end) == len(data) && depth <= maxDepth && utf8.Valid(data)
 }
 
 // Render returns any bytes as they follow "data": in an event. JSON stays as it is,
 // other UTF-8 becomes a string, and the rest a base64 string with an "encoding" field after it.
 func Render(data []byte) []byte {
-	if IsJSON(data) {
+	if isJSON(data) {
 		return data
 	}
 	if utf8.Valid(data) {

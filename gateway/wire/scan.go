@@ -12,8 +12,8 @@ import (
 // Each function takes an index into text and returns the index after what it read.
 // A negative result r says that the text is wrong at index ^r.
 
-// MaxDepth is how deeply arrays and objects may nest in a payload.
-const MaxDepth = 512
+// maxDepth is how deeply arrays and objects may nest in a payload.
+const maxDepth = 512
 
 func skipSpace(text []byte, i int) int {
 	for i < len(text) && text[i] <= ' ' && (text[i] == ' ' || text[i] == '\n' || text[i] == '\r' || text[i] == '\t') {
@@ -126,7 +126,7 @@ func skipKey(text []byte, i int) (next, keyEnd int) {
 }
 
 // skipValue reads any value, and also returns how deeply it nests. It reads on past
-// MaxDepth, without recursion, so that the command's id and its neighbours are not lost.
+// maxDepth, without recursion, so that the command's id and its neighbours are not lost.
 func skipValue(text []byte, i int) (next, depth int) {
 	closers := make([]byte, 0, 32) // of the arrays and objects that are open
 	for {

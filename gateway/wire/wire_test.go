@@ -46,10 +46,10 @@ func TestABadFieldKeepsTheIDAndTheNeighbours(t *testing.T) {
 		`"echo":"no"`:                    `"echo" must be true or false`,
 		`"ttl":1.5`:                      `"ttl" must be an integer`,
 		`"interval":9223372036854775808`: `"interval" must be an integer`,
-		`"data":` + nested(MaxDepth+1):   `"data" is nested more than 512 deep`,
+		`"data":` + nested(maxDepth+1):   `"data" is nested more than 512 deep`,
 		`"state":` + nested(400_000):     `"state" is nested more than 512 deep`,
 	} {
-		commands, err := parseAll(`[{` + field + `,"id":1},{"id":2,"data":` + nested(MaxDepth) + `}]`)
+		commands, err := parseAll(`[{` + field + `,"id":1},{"id":2,"data":` + nested(maxDepth) + `}]`)
 		if err != nil || len(commands) != 2 || string(commands[0].ID) != "1" || commands[1].Err != nil ||
 			!strings.HasPrefix(fmt.Sprint(commands[0].Err), want) {
 			t.Errorf("%.40s: got %.200v, %v", field, commands, err)
@@ -97,15 +97,15 @@ func TestAnArrayOfAnyLengthCanBeReadTwice(t *testing.T) {
 	}
 }
 
-// agree compares the parser, IsJSON and Render with encoding/json.
+// agree compares the parser, isJSON and Render with encoding/json.
 func agree(t interface{ Fatalf(string, ...any) }, text []byte) {
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > MaxDepth {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxDepth {
 		return // the two have different limits on depth
 	}
 	valid := json.Valid(text) && utf8.Valid(text)
 	commands, err := parseAll(string(text))
-	if (err == nil) != valid || IsJSON(text) != valid {
-		t.Fatalf("%q: Open says %v, IsJSON %v, and encoding/json %v", text, err, IsJSON(text), valid)
+	if (err == nil) != valid || isJSON(text) != valid {
+		t.Fatalf("%q: Open says %v, isJSON %v, and encoding/json %v", text, err, isJSON(text), valid)
 	}
 	var fields map[string]json.RawMessage
 	if valid && json.Unmarshal(text, &fields) == nil && fields != nil {

@@ -52,7 +52,13 @@ func (e *engine) listen(name, inRedis hub.Name) error {
 	if err != nil {
 		return err
 	}
-	if err = l.await(e.interests.hold(inRedis)); err != nil {
+	if err = l.await(e.interests.hold(inRedis)); err == nil && inRedis.Pattern {
+		// A carrier outlives its riders, so a message from an earlier ride may still be in the run, with a hole after it.
+		passed := newOutcome()
+		l.afterInbox(func() { passed.finish(nil) })
+		err = l.await(passed)
+	}
+	if err != nil {
 		e.interests.release(inRedis)
 	}
 	return err

@@ -33,6 +33,12 @@ func TestAHandshakeInAnyPieces(t *testing.T) {
 		socket.Upgraded().Expect(`{"type":"ok","id":1}`)
 	}
 
+	for _, unusual := range []string{"Origin : https://elsewhere.example", "Expect: more"} {
+		socket := n.Connect()
+		must(t, socket.Write(n.Handshake(unusual)))
+		want(t, unusual+" is refused", socket.ReadResponse().Status >= http.StatusBadRequest, true)
+	}
+
 	refused := n.Connect()
 	must(t, refused.Write(n.Handshake("Origin: https://elsewhere.example")))
 	answer := refused.ReadResponse()
