@@ -47,6 +47,30 @@ func (r receiver) DeliverTo(name engine.Name, messages []engine.Message) {
 	f.release()
 }
 
+func (r receiver) Relay(messages []engine.Message) {
+	f := r.newFanout()
+	for len(messages) > 0 {
+		good := r.firstUnacceptable(messages)
+		for rest := messages[:good]; len(rest) > 0; f.pace(streamPatience) {
+			length, _ := f.deliverRun(rest)
+			rest = rest[length:]
+		}
+		if messages = messages[good:]; len(messages) > 0 {
+			r.Skipped(messages[0].Channel)
+			messages = messages[1:]
+		}
+	}
+	f.release()
+}
+
+func (r receiver) Skipped(channel string) {
+	topics, s := r.lockMatching(nil, channel)
+	s.Unlock()
+	for _, t := range topics {
+		r.Gap(t.name)
+	}
+}
+
 // firstUnacceptable returns the index of the first message that no client of ours could have published, or their number.
 func (h *Hub) firstUnacceptable(messages []engine.Message) (i int) {
 	for i < len(messages) && (engine.Name{Text: messages[i].Channel}).Check() == nil && h.CheckSize(&messages[i]) == nil {

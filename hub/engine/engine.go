@@ -66,6 +66,7 @@ type History interface {
 type Values struct {
 	Messages []Message // may be empty on any page
 	Next     string    // the name to go on from, or "" at the end
+	Scanned  int       // bytes in the names that were looked at, matching or not
 	Doubtful bool      // a message may have been published and not stored, so a value may be stale or missing
 }
 
@@ -106,6 +107,13 @@ type Receiver interface {
 	// DeliverTo queues the messages for the subscriptions to one name. They come from outside:
 	// one whose channel or size is not acceptable becomes a gap.
 	DeliverTo(name Name, messages []Message)
+
+	// Relay is Deliver for messages that come from outside, in one stream for all sessions, each once.
+	// One whose channel or size is not acceptable is skipped.
+	Relay(messages []Message)
+
+	// Skipped tells all who subscribe to a channel, by any name, that a message of it could not be delivered.
+	Skipped(channel string)
 
 	// Count returns how many subscriptions on this node a message would reach.
 	Count(*Message) int

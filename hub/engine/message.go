@@ -66,7 +66,8 @@ type Message struct {
 
 // A Result is the outcome of publishing one Message.
 type Result struct {
-	Receivers int // copies queued on this node
+	Receivers int  // copies queued on this node
+	Started   bool // it is kept, and its channel had no kept message
 	Err       error
 }
 
