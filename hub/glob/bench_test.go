@@ -37,14 +37,19 @@ var (
 func benchmarkSearch(b *testing.B, x *Index[string], matches int, names ...string) {
 	b.ReportAllocs()
 	var dst []string
-	next := 0
+	next, steps, total := 0, 0, 0
 	for b.Loop() {
-		if dst = x.AppendMatches(dst[:0], names[next]); len(dst) != matches {
+		if dst, steps = x.Search(dst[:0], names[next]); len(dst) != matches {
 			b.Fatalf("%q matches %d patterns", names[next], len(dst))
 		}
+		total += steps
 		if next++; next == len(names) {
 			next = 0
 		}
+	}
+	b.ReportMetric(float64(total)/float64(b.N), "steps/op")
+	if total > 0 {
+		b.ReportMetric(float64(b.Elapsed())/float64(total), "ns/step")
 	}
 }
 
@@ -82,12 +87,25 @@ func BenchmarkSearchHostile(b *testing.B) {
 	}
 }
 
+func BenchmarkSearchClasses(b *testing.B) {
+	benchmarkSearch(b, indexOf(numbered(10_000, "status.[Nx]")...), 0, "status.a")
+}
+
+var putShapes = []string{"tenant.N.*", "*.N.cpu", "status.[Nx]", "*[Nx]?", `a.\N[N]`}
+
 func BenchmarkPutAndDelete(b *testing.B) {
-	x := indexOf(numbered(100_000, "tenant.N.*")...)
-	b.ReportAllocs()
-	for b.Loop() {
-		x.Put("tenant.123456.*", "")
-		x.Delete("tenant.123456.*")
+	for _, shape := range putShapes {
+		for _, count := range []int{100, 100_000} {
+			b.Run(fmt.Sprintf("%s/%d", shape, count), func(b *testing.B) {
+				patterns := numbered(count+1, shape)
+				x := indexOf(patterns[:count]...)
+				b.ReportAllocs()
+				for b.Loop() {
+					x.Put(patterns[count], "")
+					x.Delete(patterns[count])
+				}
+			})
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,11 @@ func indexOf(patterns ...string) *Index[string] {
 	return x
 }
 
+func matches(x *Index[string], name string) []string {
+	found, _ := x.Search(nil, name)
+	return found
+}
+
 // checkAgainstScan compares a search with Match, both as it runs and when forced onto its table.
 func checkAgainstScan(t rapid.TB, x *Index[string], name string) {
 	t.Helper()
@@ -31,9 +37,9 @@ func checkAgainstScan(t rapid.TB, x *Index[string], name string) {
 		}
 	}
 	slices.Sort(want)
-	searches := [][]string{x.AppendMatches(nil, name)}
+	searches := [][]string{matches(x, name)}
 	if root := x.root.Load(); root != nil && name != "" && len(name) <= maxOffset {
-		searches = append(searches, root.follow(nil, &subject{name: name, table: newByteTable(name)}, 0))
+		searches = append(searches, root.follow(nil, &search[string]{subject: subject{name: name, table: newByteTable(name)}}, 0))
 	}
 	for i, got := range searches {
 		if slices.Sort(got); !slices.Equal(got, want) {
@@ -42,12 +48,18 @@ func checkAgainstScan(t rapid.TB, x *Index[string], name string) {
 	}
 }
 
-// checkShape fails if a node could be dropped or joined, or lies off its patterns' path.
-func checkShape(t rapid.TB, n *node[string], above string) {
-	if n == nil {
-		return
+// checkShape fails if a node could be dropped or joined, lies off its patterns' path, or has left a link behind.
+func checkShape(t rapid.TB, x *Index[string]) {
+	if listed := checkNode(t, x.root.Load(), ""); listed != len(x.links) {
+		t.Fatalf("%d links are in lists, and %d in the map", listed, len(x.links))
 	}
-	if n.compacted() != n {
+}
+
+func checkNode(t rapid.TB, n *node[string], above string) (listed int) {
+	if n == nil {
+		return 0
+	}
+	if n.compacted(nil) != n {
 		t.Fatalf("the node at %q is not needed", above+n.label)
 	}
 	for end, e := range n.entries {
@@ -55,9 +67,12 @@ func checkShape(t rapid.TB, n *node[string], above string) {
 			t.Fatalf("%q lies at %q", e.pattern, want)
 		}
 	}
-	for _, child := range n.children() {
-		checkShape(t, child, above+n.label)
+	for child := range n.children {
+		if listed += checkNode(t, child, above+n.label); child.plain == 0 {
+			listed++
+		}
 	}
+	return listed
 }
 
 func TestIndexAgreesWithRedis(t *testing.T) {
@@ -66,7 +81,7 @@ func TestIndexAgreesWithRedis(t *testing.T) {
 		x.Put(v.Pattern, v.Pattern)
 	}
 	for _, v := range all {
-		if got := slices.Contains(x.AppendMatches(nil, v.Channel), v.Pattern); got != v.Match {
+		if got := slices.Contains(matches(x, v.Channel), v.Pattern); got != v.Match {
 			t.Errorf("%q on %q: got %v", v.Pattern, v.Channel, got)
 		}
 		checkAgainstScan(t, x, v.Channel)
@@ -97,7 +112,7 @@ func TestIndexActsLikeAMapAndAScan(t *testing.T) {
 				if got, ok := x.Get(pattern); got != want || ok != held {
 					t.Fatalf("Get(%q) = %q, %v", pattern, got, ok)
 				}
-				checkShape(t, x.root.Load(), "")
+				checkShape(t, x)
 				checkAgainstScan(t, x, names.Draw(t, "name"))
 			},
 		})
@@ -126,7 +141,7 @@ func TestIndexOnNamesOfEveryLength(t *testing.T) {
 func TestIndexOnHostilePatterns(t *testing.T) {
 	for shape, pattern := range hostileShapes {
 		x := indexOf(numbered(8, pattern)...)
-		if got := x.AppendMatches(nil, hostileName); len(got) != 1 {
+		if got := matches(x, hostileName); len(got) != 1 {
 			t.Errorf("%s: %d matches, want 1", shape, len(got))
 		}
 		checkAgainstScan(t, x, hostileName)
@@ -136,7 +151,7 @@ func TestIndexOnHostilePatterns(t *testing.T) {
 func TestPutReplacesTheValue(t *testing.T) {
 	x := indexOf("a*", "a**")
 	x.Put("a*", "new")
-	got := x.AppendMatches([]string{"kept"}, "ab")
+	got, _ := x.Search([]string{"kept"}, "ab")
 	if want := []string{"kept", "new", "a**"}; !slices.Equal(got, want) || len(maps.Collect(x.All())) != 2 {
 		t.Errorf("got %q of %d, want %q", got, len(maps.Collect(x.All())), want)
 	}
@@ -159,17 +174,71 @@ func TestSearchDoesNotAllocateOrKeepTheName(t *testing.T) {
 	x := indexOf("tenant.1.*", "*.cpu", "tenant.?.*.[a-c]pu", "*.1.*", "other")
 	name, dst := []byte("tenant.1.host.cpu"), make([]string, 0, 4)
 	allocs := testing.AllocsPerRun(10, func() {
-		dst = x.AppendMatches(dst[:0], string(name)) // The copy is on the stack unless it escapes.
+		dst, _ = x.Search(dst[:0], string(name)) // The copy is on the stack unless it escapes.
 	})
 	if allocs != 0 || len(dst) != 4 {
 		t.Errorf("%v allocations for %q", allocs, dst)
 	}
 }
 
+func TestChangingAPatternAllocatesNoMoreAmongMany(t *testing.T) {
+	for _, shape := range putShapes {
+		allocated := func(count int) uint64 {
+			patterns := numbered(count, shape)
+			x := indexOf(patterns...)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			for _, pattern := range patterns[count-100:] {
+				x.Delete(pattern)
+				x.Put(pattern, "")
+			}
+			runtime.ReadMemStats(&after)
+			return after.TotalAlloc - before.TotalAlloc
+		}
+		if few, many := allocated(100), allocated(5000); many > 3*few {
+			t.Errorf("%s: %d bytes among few, and %d among many", shape, few, many)
+		}
+	}
+}
+
+func TestStepsFollowTheWork(t *testing.T) {
+	honest := slices.Concat(numbered(5000, "a.N.*"), numbered(5000, "*.N.cpu"), numbered(5000, "a.*.N"))
+	if _, steps := indexOf(honest...).Search(nil, "a.1234.cpu"); steps == 0 || steps > 100 {
+		t.Errorf("%d steps among ordinary patterns", steps)
+	}
+	if _, steps := indexOf(numbered(1000, "status.[Nx]")...).Search(nil, "status.a"); steps < 1000 {
+		t.Errorf("%d steps among 1,000 classes", steps)
+	}
+}
+
+func TestBlameFallsOnThoseWhoCauseTheWork(t *testing.T) {
+	for _, name := range []string{"t.a", hostileName, strings.Repeat(hostileName, 2)} {
+		x := new(Index[string])
+		x.Put("t.*", "honest")
+		x.Put("u.[a]", "unrelated")
+		for i, pattern := range numbered(40, "t.[xN]?") {
+			x.Put(pattern, []string{"light", "heavy", "heavy", "heavy"}[i%4])
+		}
+		_, steps := x.Search(nil, name)
+		blamed := map[string]int{}
+		for step := range steps {
+			value, _ := x.Blame(name, step)
+			blamed[value]++
+		}
+		if ratio := float64(blamed["heavy"]) / float64(blamed["light"]); ratio < 2.5 || ratio > 3.5 ||
+			blamed["honest"] > steps/20 || blamed["unrelated"] > 1 || blamed[""] > 0 {
+			t.Errorf("a name of %d bytes: %v", len(name), blamed)
+		}
+		if value, ok := x.Blame(name, steps); ok {
+			t.Errorf("%q is blamed for a step past the last", value)
+		}
+	}
+}
+
 func TestSearchesRunBesideAWriter(t *testing.T) {
 	const name = "a.12.cpu"
 	steady := []string{"*.12.cpu", "a.*.cpu", "a.1?.*", "a.12.*", name}
-	churn := append(allStrings("a.1*", 3), "a.12.c", "a.12.cp?", "*.12.", "*.12.mem", "a.*.c*", "a.1?x", "a.12.cpux")
+	churn := append(allStrings("a.1*", 3), "a.12.c", "a.12.cp?", "*.12.", "*.12.mem", "a.*.c*", "a.1?x", "a.12.cpux", "a.[1]2.cpu", "a.[12]*", "a.?2.cpu", "a.1[2]*")
 	x := indexOf(steady...)
 
 	var latest atomic.Int64 // the last numbered pattern whose Put has returned
@@ -178,18 +247,20 @@ func TestSearchesRunBesideAWriter(t *testing.T) {
 	for range 2 {
 		readers.Go(func() {
 			for !done.Load() {
-				got := slices.Sorted(slices.Values(x.AppendMatches(nil, name)))
+				got := slices.Sorted(slices.Values(matches(x, name)))
 				for i, pattern := range got {
 					if !Match(pattern, name) || i > 0 && pattern == got[i-1] {
 						t.Errorf("%q is wrong or repeated", pattern)
 					}
 				}
+				all := maps.Collect(x.All())
+				x.Blame(name, 5)
 				for _, pattern := range steady {
-					if !slices.Contains(got, pattern) {
+					if !slices.Contains(got, pattern) || all[pattern] == "" {
 						t.Errorf("%q is missing", pattern)
 					}
 				}
-				if n := latest.Load(); n > 0 && !slices.Contains(x.AppendMatches(nil, fmt.Sprint("n", n, ".")), fmt.Sprint("n", n, ".*")) {
+				if n := latest.Load(); n > 0 && !slices.Contains(matches(x, fmt.Sprint("n", n, ".")), fmt.Sprint("n", n, ".*")) {
 					t.Errorf("pattern %d is missing after its Put", n)
 				}
 			}
@@ -222,7 +293,7 @@ func FuzzIndex(f *testing.F) {
 				x.Put(pattern, pattern)
 			}
 		}
-		checkShape(t, x.root.Load(), "")
+		checkShape(t, x)
 		checkAgainstScan(t, x, name)
 	})
 }

@@ -29,6 +29,7 @@ func (o *offsets) has(at int) bool {
 // subject is the name under search, and the state of that search.
 type subject struct {
 	name  string
+	work  int        // done so far
 	spent int        // comparisons made without the table
 	table *byteTable // built once directBudget is spent
 }
@@ -56,7 +57,7 @@ func (s *subject) before(o *offsets) iter.Seq[int] {
 func (s *subject) advance(o *offsets, label string) bool {
 	for label != "" {
 		var step string
-		alive := true
+		alive, spentBefore := true, s.spent
 		switch {
 		case label[0] == '*':
 			step = label[:1]
@@ -64,6 +65,7 @@ func (s *subject) advance(o *offsets, label string) bool {
 		case s.table != nil:
 			step = FirstToken(label)
 			alive = s.table.advance(o, step)
+			s.work += len(step) / 2 * tokenWork
 		case special[label[0]]:
 			step = FirstToken(label)
 			alive = s.skipToken(o, step)
@@ -71,8 +73,9 @@ func (s *subject) advance(o *offsets, label string) bool {
 			step = label[:plainLen(label)]
 			alive = s.skipText(o, step)
 		}
+		s.work += tokenWork + len(step) + (s.spent-spentBefore)*offsetWork
 		if s.spent > directBudget && s.table == nil {
-			s.table = newByteTable(s.name)
+			s.table, s.work = newByteTable(s.name), s.work+tableWork
 		}
 		if !alive {
 			return false
