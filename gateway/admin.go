@@ -33,10 +33,10 @@ func (g *Gateway) listPresence(c echo.Context, request *session.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerList(c, entries, func(entry engine.Entry) string { return entry.ID }, ws.AppendEntry)
+	return answerList(c, request, entries, func(entry engine.Entry) string { return entry.ID }, ws.AppendEntry)
 }
 
-func (g *Gateway) listChannels(c echo.Context) error {
+func (g *Gateway) listChannels(c echo.Context, request *session.Request) error {
 	audiences := g.sessions.Hub.Audiences()
 	if match := c.QueryParam("match"); match != "" {
 		if err := (engine.Name{Text: match, Pattern: true}).Check(); err != nil {
@@ -50,22 +50,22 @@ func (g *Gateway) listChannels(c echo.Context) error {
 		}
 		return a.Name.Text
 	}
-	return answerList(c, audiences, key, func(dst []byte, a hub.Audience) []byte {
+	return answerList(c, request, audiences, key, func(dst []byte, a hub.Audience) []byte {
 		return wire.Object(append(dst, '{')).String(a.Name.Kind(), a.Name.Text).Int("subscribers", int64(a.Subscribers)).End()
 	})
 }
 
-func (g *Gateway) listSessions(c echo.Context) error {
+func (g *Gateway) listSessions(c echo.Context, request *session.Request) error {
 	furthestBehindFirst := func(s *session.Session) string {
 		return string(binary.BigEndian.AppendUint64(make([]byte, 0, 8), ^uint64(s.Queue().Backlog().Bytes))) + s.ID()
 	}
-	return answerList(c, g.sessions.Sessions(), furthestBehindFirst, func(dst []byte, s *session.Session) []byte {
+	return answerList(c, request, g.sessions.Sessions(), furthestBehindFirst, func(dst []byte, s *session.Session) []byte {
 		info, _ := json.Marshal(s.Info()) // it has no field that can fail
 		return append(dst, info...)
 	})
 }
 
-func (g *Gateway) closeSession(c echo.Context) error {
+func (g *Gateway) closeSession(c echo.Context, _ *session.Request) error {
 	for _, s := range g.sessions.Sessions() {
 		if s.ID() == c.Param("id") {
 			s.Close(session.Operator)
@@ -75,13 +75,13 @@ func (g *Gateway) closeSession(c echo.Context) error {
 	return echo.NewHTTPError(http.StatusNotFound, "this node has no such session")
 }
 
-func (g *Gateway) revoke(c echo.Context) error {
+func (g *Gateway) revoke(c echo.Context, request *session.Request) error {
 	var body struct {
 		Sub       string   `json:"sub"`
 		Reconnect bool     `json:"reconnect"`
 		Before    *float64 `json:"before,omitempty"`
 	}
-	if err := g.decodeBody(c, &body); err != nil {
+	if err := decodeBody(c, request, &body); err != nil {
 		return err
 	}
 	var err error
@@ -101,13 +101,13 @@ func (g *Gateway) revoke(c echo.Context) error {
 	return c.JSON(http.StatusOK, body)
 }
 
-func (g *Gateway) showLimits(c echo.Context) error {
+func (g *Gateway) showLimits(c echo.Context, _ *session.Request) error {
 	return c.JSON(http.StatusOK, g.sessions.SlowSettings())
 }
 
-func (g *Gateway) changeLimits(c echo.Context) error {
+func (g *Gateway) changeLimits(c echo.Context, request *session.Request) error {
 	var body map[string]any
-	if err := g.decodeBody(c, &body); err != nil {
+	if err := decodeBody(c, request, &body); err != nil {
 		return err
 	}
 	changes := map[string]string{}
@@ -117,11 +117,11 @@ func (g *Gateway) changeLimits(c echo.Context) error {
 	if err := g.sessions.Tune(changes); err != nil {
 		return err
 	}
-	return g.showLimits(c)
+	return g.showLimits(c, request)
 }
 
 // decodeBody reads an admin's request, and checks the token again, since the body may have taken long.
-func (g *Gateway) decodeBody(c echo.Context, into any) error {
+func decodeBody(c echo.Context, request *session.Request, into any) error {
 	body, err := io.ReadAll(io.LimitReader(c.Request().Body, maxAdminBody+1))
 	if len(body) > maxAdminBody {
 		return session.Refuse(session.TooLarge, "this body may be %v", queue.Size(maxAdminBody))
@@ -137,11 +137,11 @@ func (g *Gateway) decodeBody(c echo.Context, into any) error {
 	if err != nil {
 		return fmt.Errorf("the body is not the JSON that this route takes: %w", err)
 	}
-	return g.admin(func(echo.Context) error { return nil })(c)
+	return request.Recheck()
 }
 
 // showStats answers the console's question, once a second.
-func (g *Gateway) showStats(c echo.Context) error {
+func (g *Gateway) showStats(c echo.Context, _ *session.Request) error {
 	stats, limits := g.sessions.Hub.Stats(), g.sessions.Hub.Limits()
 	return c.JSON(http.StatusOK, echo.Map{
 		"version":       Version(),

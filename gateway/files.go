@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -14,16 +15,29 @@ import (
 	"github.com/sluice/sluice/web"
 )
 
+// A file is read once, so that clients who do not read it hold no copies.
+type file struct {
+	content []byte
+	etag    string
+}
+
+var files sync.Map // of those that have been asked for, by name
+
 // serveFile serves a built file. Browsers ask again each time, and are mostly told that it has not changed.
 func serveFile(name string) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		content, err := fs.ReadFile(web.Files, name)
-		if err != nil {
-			return echo.ErrNotFound
+		known, found := files.Load(name)
+		if !found {
+			content, err := fs.ReadFile(web.Files, name)
+			if err != nil {
+				return echo.ErrNotFound
+			}
+			known, _ = files.LoadOrStore(name, file{content, fmt.Sprintf(`"%08x"`, crc32.ChecksumIEEE(content))})
 		}
+		c.Request().Header.Del("Range") // one request can ask for thousands
 		c.Response().Header().Set(echo.HeaderCacheControl, "no-cache")
-		c.Response().Header().Set("ETag", fmt.Sprintf(`"%08x"`, crc32.ChecksumIEEE(content)))
-		http.ServeContent(c.Response(), c.Request(), name, time.Time{}, bytes.NewReader(content))
+		c.Response().Header().Set("ETag", known.(file).etag)
+		http.ServeContent(c.Response(), c.Request(), name, time.Time{}, bytes.NewReader(known.(file).content))
 		return nil
 	}
 }

@@ -11,6 +11,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"reflect"
 	"runtime/debug"
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/gateway/internal/httpconn"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/socket"
 	"github.com/sluice/sluice/gateway/internal/ws"
@@ -32,11 +34,12 @@ type Gateway struct {
 	devSecret string
 	started   time.Time
 
-	verifier *auth.Verifier
-	sessions *session.Registry
-	pool     *socket.Pool
-	metrics  http.Handler
-	routes   http.Handler
+	verifier  *auth.Verifier
+	sessions  *session.Registry
+	pool      *socket.Pool
+	httpConns *httpconn.Limiter
+	metrics   http.Handler
+	routes    http.Handler
 
 	reloading  sync.Mutex
 	closing    sync.Mutex      // orders stop with accepting, so that no connection slips past a shutdown
@@ -78,6 +81,7 @@ func New(options Options) (*Gateway, error) {
 		s.Logger.Warn("max-connections is lowered to fit the descriptor limit", "to", s.session.MaxConnections, "descriptors", descriptors.Limit())
 	}
 	g.running, g.stop = context.WithCancel(context.Background())
+	g.httpConns = httpconn.NewLimiter(g.Connections, g.sessions.Hub.NewHolding)
 	g.metrics = g.newMetrics(latency)
 	g.routes = g.newRoutes()
 	if s.Dev {
@@ -88,6 +92,12 @@ func New(options Options) (*Gateway, error) {
 
 // ServeHTTP serves /ws, the HTTP API, the health checks, the client and the console.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.routes.ServeHTTP(w, r) }
+
+// Serve is server.Serve, over TLS if the server has a TLSConfig. It bounds the connections that are not sessions, and counts
+// their headers against Options.MaxmemoryClients. The server's Handler may have other routes too. Each server takes one call.
+func (g *Gateway) Serve(server *http.Server, listener net.Listener) error {
+	return g.httpConns.Serve(server, listener)
+}
 
 // Metrics serves Prometheus metrics without asking for a token.
 func (g *Gateway) Metrics() http.Handler { return g.metrics }

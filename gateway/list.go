@@ -19,7 +19,7 @@ const (
 
 // answerList sends the page of items that limit and after ask for, in the order of their keys, which are distinct.
 // A page begins after a key, not at an index, so that items which come and go do not shift the rest.
-func answerList[T any](c echo.Context, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
+func answerList[T any](c echo.Context, request *session.Request, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
 	limit := defaultPage
 	if written := c.QueryParam("limit"); written != "" {
 		var err error
@@ -44,9 +44,30 @@ func answerList[T any](c echo.Context, items []T, key func(T) string, appendItem
 	}
 	_, _, more := first.DeleteAt(limit)
 
-	page := wire.List(wire.Object("{"), "items", first.Values(), func(dst []byte, item *T) []byte { return appendItem(dst, *item) })
+	var next string
 	if last, _, _ := first.Max(); more {
-		page = page.String("next", base64.RawURLEncoding.EncodeToString([]byte(last)))
+		next = base64.RawURLEncoding.EncodeToString([]byte(last))
+	}
+	return answerPage(c, request, first.Values(), next, func(dst []byte, item *T) []byte { return appendItem(dst, *item) })
+}
+
+// answerPage measures a page before it makes it, since a caller that does not read keeps it in memory.
+func answerPage[T any](c echo.Context, request *session.Request, items []T, next string, appendItem func([]byte, T) []byte) error {
+	size, scratch := len(`{"items":[],"next":""}`)+len(next)+1, []byte(nil)
+	for _, item := range items {
+		scratch = appendItem(scratch[:0], item)
+		size += len(scratch) + 1
+	}
+	request.NoteBytes(size)
+	if err := request.Hold(size); err != nil {
+		return err
+	}
+	if err := request.Reserve(size); err != nil {
+		return err
+	}
+	page := wire.List(append(make(wire.Object, 0, size), '{'), "items", items, appendItem)
+	if next != "" {
+		page = page.String("next", next)
 	}
 	return c.JSONBlob(http.StatusOK, append(page.End(), '\n'))
 }

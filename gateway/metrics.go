@@ -3,9 +3,12 @@ package gateway
 import (
 	"net/http"
 
+	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/sluice/sluice/gateway/internal/session"
 )
 
 func newLatencyHistogram() prometheus.Histogram {
@@ -60,4 +63,8 @@ func (g *Gateway) collect(out chan<- prometheus.Metric) {
 			emit(prometheus.CounterValue, "slow_disconnects_total", "Sessions dropped for being slow, by limit.", float64(count), prometheus.Labels{"limit": string(limit)})
 		}
 	}
+}
+
+func (g *Gateway) showMetrics(c echo.Context, _ *session.Request) error {
+	return echo.WrapHandler(g.metrics)(c)
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"log/slog"
+	"runtime/debug"
 	"time"
 
 	"github.com/sluice/sluice/auth"
@@ -23,9 +24,10 @@ type Options struct {
 	StateDir string `group:"Tokens" help:"Where a node without Redis keeps revocations. It is made at the first one, and never under --dev."`
 
 	AllowedOrigins []string `placeholder:"ORIGIN" help:"Origins besides the gateway's own whose pages may use it, such as https://*.example.com."`
+	TrustedProxies []string `placeholder:"RANGE" help:"Addresses or ranges, such as 10.0.0.0/8, whose X-Forwarded-For is believed."`
 
 	ClientOutputBufferLimit BufferLimit   `group:"Slow sockets" help:"Hard limit, soft limit and soft seconds for one session's backlog, as in Redis."`
-	MaxmemoryClients        Size          `group:"Slow sockets" help:"Memory held for all sessions that are behind, together."`
+	MaxmemoryClients        Size          `group:"Slow sockets" help:"Memory held for all clients together."`
 	FlushDelay              time.Duration `group:"Slow sockets" help:"The longest that a busy gateway holds a message back to share a write."`
 
 	MaxMessageSize     Size          `group:"Limits" help:"One frame or payload. An HTTP body may be 16 times this."`
@@ -34,9 +36,9 @@ type Options struct {
 	MaxUserConnections int           `group:"Limits" help:"Sessions of one user on this node."`
 	MaxUserPatterns    int           `group:"Limits" help:"Different patterns of one user on this node."`
 	ClientRateLimit    int           `group:"Limits" help:"Commands a second, in one session or from one user over HTTP. 0 also turns off client-byte-limit."`
-	ClientByteLimit    Size          `group:"Limits" help:"Bytes a second that one user may publish."`
-	MaxKeptMemory      Size          `group:"Limits" help:"Memory for kept messages. The oldest go first."`
-	MaxKeptChannels    int           `group:"Limits" help:"Channels that have kept messages. The oldest go first."`
+	ClientByteLimit    Size          `group:"Limits" help:"Bytes a second that one user, or one address without a token, may publish."`
+	MaxKeptMemory      Size          `group:"Limits" help:"Memory for kept messages. The rule that holds most loses its oldest."`
+	MaxKeptChannels    int           `group:"Limits" help:"Channels that have kept messages. The rule that has most loses its oldest."`
 	Heartbeat          time.Duration `group:"Limits" help:"Time between pings. A peer that is silent for two is dropped."`
 	AuthTimeout        time.Duration `group:"Limits" help:"Time that a new connection has to present a token."`
 	Drain              time.Duration `group:"Limits" help:"Time over which sessions are closed at shutdown."`
@@ -82,14 +84,25 @@ type Rule = engine.Rule
 
 const defaultTTL = 24 * time.Hour
 
-// Defaults returns the default settings. They need a key, or Dev, to be complete.
+const (
+	mb = 1 << 20
+
+	usualClientMemory = 512 * mb
+	usualKeptMemory   = 256 * mb
+)
+
+// withinMemoryLimit returns a budget, or a part of Go's memory limit in whole kilobytes if that is less.
+func withinMemoryLimit(usual Size, part int64) Size {
+	return min(usual, Size(debug.SetMemoryLimit(-1)/part)&^1023)
+}
+
+// Defaults returns the default settings. They need a key, or Dev, to be complete. The two budgets of memory follow Go's limit.
 func Defaults() Options {
-	const mb = 1 << 20
 	return Options{
 		StateDir: "sluice-state",
 
 		ClientOutputBufferLimit: BufferLimit{Hard: 32 * mb, Soft: 8 * mb, SoftSeconds: 60},
-		MaxmemoryClients:        512 * mb,
+		MaxmemoryClients:        withinMemoryLimit(usualClientMemory, 3),
 		FlushDelay:              10 * time.Millisecond,
 
 		MaxMessageSize:     1 * mb,
@@ -98,7 +111,7 @@ func Defaults() Options {
 		MaxUserPatterns:    256,
 		ClientRateLimit:    100,
 		ClientByteLimit:    1 * mb,
-		MaxKeptMemory:      256 * mb,
+		MaxKeptMemory:      withinMemoryLimit(usualKeptMemory, 6),
 		MaxKeptChannels:    1_000_000,
 		Heartbeat:          25 * time.Second,
 		AuthTimeout:        10 * time.Second,

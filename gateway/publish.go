@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +22,9 @@ var byteOrderMark = []byte("\ufeff")
 
 // A publishRequest is the reusable memory of one publish request.
 type publishRequest struct {
-	body   arena.Arena
-	parser wire.Parser
+	body    arena.Arena
+	counted int // of its bytes, against the user
+	parser  wire.Parser
 }
 
 var publishRequests = sync.Pool{New: func() any { return new(publishRequest) }}
@@ -32,6 +34,7 @@ func (g *Gateway) publish(c echo.Context, request *session.Request) error {
 	defer func() {
 		p.parser.Release()
 		p.body.Release()
+		p.counted = 0
 		publishRequests.Put(p)
 	}()
 	if err := p.read(c.Request(), request); err != nil {
@@ -50,6 +53,9 @@ func (g *Gateway) publish(c echo.Context, request *session.Request) error {
 	} else if err != nil {
 		return err
 	}
+	if len(answer) > arena.Smallest {
+		_ = request.Reserve(cap(answer)) // the messages have gone out, so the caller must hear of that if it can
+	}
 	if answer = bytes.TrimSuffix(answer, []byte{','}); p.parser.IsArray() {
 		answer = append(answer, ']')
 	} else {
@@ -63,20 +69,35 @@ func (p *publishRequest) read(r *http.Request, request *session.Request) error {
 	limit := request.MaxBody()
 	for r.ContentLength <= int64(limit) && len(p.body.Current()) <= limit {
 		if len(p.body.Free()) == 0 {
-			p.body.Grow(1)
+			if err := p.grow(request); err != nil {
+				return err
+			}
 		}
 		n, err := r.Body.Read(p.body.Free())
 		p.body.Extend(n)
-		if refusal := request.Hold(n); refusal != nil {
-			return refusal
-		}
 		if err == io.EOF && len(p.body.Current()) <= limit {
 			return nil
 		} else if err != nil && err != io.EOF {
+			if evicted := request.Reserve(0); evicted != nil {
+				return evicted
+			}
 			return fmt.Errorf("the body was cut short: %w", err)
 		}
 	}
 	return session.Refuse(session.TooLarge, "a body may be %v, which is 16 times max-message-size, or 64kb without a grant", queue.Size(limit))
+}
+
+// grow counts a body once it is more than a usual one.
+func (p *publishRequest) grow(request *session.Request) error {
+	if size := p.body.Size(); size > 0 {
+		request.NoteBytes(size - p.counted)
+		if err := cmp.Or(request.Hold(size-p.counted), request.Reserve(p.body.SizeAfterGrow(1)-size)); err != nil {
+			return err
+		}
+		p.counted = size
+	}
+	p.body.Grow(1)
+	return nil
 }
 
 func (p *publishRequest) items(yield func(session.Publish, error) bool) {

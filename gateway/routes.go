@@ -2,9 +2,9 @@ package gateway
 
 import (
 	"errors"
-	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -30,7 +30,7 @@ func (g *Gateway) newRoutes() http.Handler {
 	e.GET("/api/limits", g.admin(g.showLimits))
 	e.PATCH("/api/limits", g.admin(g.changeLimits))
 	e.GET("/api/stats", g.admin(g.showStats))
-	e.GET("/metrics", g.admin(echo.WrapHandler(g.metrics)))
+	e.GET("/metrics", g.admin(g.showMetrics))
 
 	e.Match(getOrHead, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.Match(getOrHead, "/readyz", g.ready)
@@ -53,6 +53,9 @@ func (g *Gateway) guard(next echo.HandlerFunc) echo.HandlerFunc {
 		// The Host is checked too, since a page can have its own name resolve to this machine.
 		if s.Dev && (!isLocal(r.Host) || !isLocal(r.RemoteAddr)) {
 			return session.Refuse(session.Forbidden, "under --dev the gateway answers only this machine, as localhost or 127.0.0.1")
+		}
+		if r.Method != http.MethodPost && r.Method != http.MethodPatch {
+			expectNoMoreBody(c)
 		}
 		origin := r.Header.Get(echo.HeaderOrigin)
 		if origin != "" && !s.origins.allow(origin, r.Host) {
@@ -93,7 +96,9 @@ func (g *Gateway) upgrade(c echo.Context) error {
 		return echo.NewHTTPError(http.StatusUpgradeRequired, "this is a WebSocket, and the request has no Upgrade header; a proxy must pass it on")
 	}
 	var failed *ws.HandshakeError
-	refused := g.accept(func() { failed = ws.Accept(c.Response(), c.Request(), bearer(c.Request()), g.sessions, g.pool) })
+	refused := g.accept(func() {
+		failed = ws.Accept(c.Response(), c.Request(), bearer(c.Request()), g.addressOf(c.Request()), g.sessions, g.pool)
+	})
 	if failed != nil {
 		return echo.NewHTTPError(failed.Status, failed.Error())
 	}
@@ -108,10 +113,9 @@ func (g *Gateway) ready(c echo.Context) error {
 }
 
 // caller identifies the client before its handler runs, and so before any body is read.
-func (g *Gateway) caller(handle func(echo.Context, *session.Request) error) echo.HandlerFunc {
+func (g *Gateway) caller(handle handler) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		host, _, _ := net.SplitHostPort(c.Request().RemoteAddr)
-		request, err := g.sessions.Request(bearer(c.Request()), host)
+		request, err := g.sessions.Request(bearer(c.Request()), g.addressOf(c.Request()), func() { abort(c.Response()) })
 		if err != nil {
 			return err
 		}
@@ -120,13 +124,29 @@ func (g *Gateway) caller(handle func(echo.Context, *session.Request) error) echo
 	}
 }
 
-func (g *Gateway) admin(handle echo.HandlerFunc) echo.HandlerFunc {
+// abort ends a request's waits for its client, apart from a moment in which to say why.
+func abort(w http.ResponseWriter) {
+	request := http.NewResponseController(w)
+	_ = request.SetReadDeadline(time.Now()) // where a middleware hides the connection, the server's own timeouts must do
+	_ = request.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
+}
+
+// expectNoMoreBody bounds net/http's wait for the rest of a body that no handler wants.
+func expectNoMoreBody(c echo.Context) {
+	if c.Request().ContentLength != 0 {
+		_ = http.NewResponseController(c.Response()).SetReadDeadline(time.Now().Add(2 * time.Second))
+	}
+}
+
+type handler = func(echo.Context, *session.Request) error
+
+func (g *Gateway) admin(handle handler) echo.HandlerFunc {
 	return g.caller(func(c echo.Context, request *session.Request) error {
 		if err := session.RequireAdmin(request.Identity()); err != nil {
 			return err
 		}
 		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
-		return handle(c)
+		return handle(c, request)
 	})
 }
 
@@ -144,6 +164,7 @@ func (g *Gateway) answerError(err error, c echo.Context) {
 	if c.Response().Committed {
 		return
 	}
+	expectNoMoreBody(c)
 	code := session.CodeOf(err)
 	status, message := statuses[code], any(err.Error())
 	if refusal, is := errors.AsType[*echo.HTTPError](err); is {
@@ -152,7 +173,7 @@ func (g *Gateway) answerError(err error, c echo.Context) {
 		}
 	}
 	if status != http.StatusNotFound && c.Path() != "/readyz" {
-		g.sessions.LogRefusal(c.Path(), c.Request().RemoteAddr, err)
+		g.sessions.LogRefusal(c.Path(), g.addressOf(c.Request()), err)
 	}
 	switch code {
 	case session.Unauthorized:

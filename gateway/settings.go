@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/hub/engine"
@@ -28,6 +30,7 @@ type settings struct {
 	retention engine.Retention
 	session   session.Limits
 	origins   origins
+	clientIP  echo.IPExtractor // nil where no proxy is trusted
 	engine    engine.Start
 }
 
@@ -54,6 +57,9 @@ func (o Options) resolve(devSecret string) (*settings, error) {
 	if o.Dev || o.RedisURL != "" {
 		o.StateDir = ""
 	}
+	if o.RedisURL != "" && o.MaxKeptMemory == Defaults().MaxKeptMemory { // it is Redis's memory, and not this process's
+		o.MaxKeptMemory = usualKeptMemory
+	}
 	s := &settings{Options: o}
 	s.limits = queue.Limits{Buffer: o.ClientOutputBufferLimit, MaxMemory: o.MaxmemoryClients, MaxPayload: o.MaxMessageSize}
 	s.session = session.Limits{
@@ -63,7 +69,7 @@ func (o Options) resolve(devSecret string) (*settings, error) {
 	}
 	var originsErr error
 	s.origins, originsErr = parseOrigins(o.AllowedOrigins, o.Dev)
-	return s, cmp.Or(s.checkNumbers(), s.resolveKeys(), s.resolveRules(), originsErr, s.resolveEngine())
+	return s, cmp.Or(s.checkNumbers(), s.resolveKeys(), s.resolveRules(), originsErr, s.resolveProxies(), s.resolveEngine())
 }
 
 // maxConnections leaves descriptors for HTTP requests, for Redis, and for telling further clients that the node is full.

@@ -2,8 +2,8 @@ package hub
 
 import (
 	"math/rand/v2"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/glob"
@@ -16,6 +16,7 @@ const sampleEvery = 32
 // A fanout is the reusable memory for queueing messages to their subscribers.
 type fanout struct {
 	encoder
+	audit     audit
 	hub       *Hub
 	topics    []*topic
 	congested []*queue.Queue // of those that the last run went to
@@ -32,6 +33,7 @@ func (h *Hub) newFanout() *fanout {
 func (f *fanout) release() {
 	f.load(engine.Name{}, nil)
 	clear(f.topics[:cap(f.topics)])
+	clear(f.congested[:cap(f.congested)])
 	f.hub = nil
 	fanouts.Put(f)
 }
@@ -39,8 +41,7 @@ func (f *fanout) release() {
 // deliverRun queues the first of the messages, and those that can go with it, for every matching topic.
 // A message that matches several goes alone, since a session on two of them must get its copies before the next message.
 func (f *fanout) deliverRun(messages []engine.Message) (length, receivers int) {
-	var s *shard
-	f.topics, s = f.hub.lockMatching(f.topics, messages[0].Channel)
+	s := f.lockMatching(messages[0].Channel)
 	if len(f.topics) == 1 && f.topics[0].name.Pattern {
 		// With no other audience to agree with, the pattern's own lock gives the order.
 		// That lets a run span channels, as a batch of metrics does.
@@ -53,19 +54,25 @@ func (f *fanout) deliverRun(messages []engine.Message) (length, receivers int) {
 	if length = 1; len(f.topics) == 1 {
 		length = runLength(f.topics[0].name, messages, f.hub.queues.Step(), func(string) bool { return false })
 	}
+	f.audit.noteOverlap(&messages[0], len(f.topics))
 	for _, t := range f.topics {
 		receivers += f.deliverTo(t, messages[:length], s)
 	}
 	return length, receivers
 }
 
+func (f *fanout) lockMatching(channel string) (s *shard) {
+	var steps int
+	f.topics, s, steps = f.hub.lockMatching(f.topics, channel)
+	f.audit.noteSearch(channel, steps)
+	return s
+}
+
 func (f *fanout) goesOnlyTo(t *topic, channel string) bool {
-	if !glob.Match(t.name.Text, channel) {
+	if !strings.HasPrefix(channel, glob.Prefix(t.name.Text)) {
 		return false
 	}
-	var s *shard
-	f.topics, s = f.hub.lockMatching(f.topics, channel)
-	s.Unlock()
+	f.lockMatching(channel).Unlock()
 	return len(f.topics) == 1 && f.topics[0] == t
 }
 
@@ -80,9 +87,18 @@ func (f *fanout) deliverTo(t *topic, run []engine.Message, counters *shard) (rec
 	for next := 0; next < len(t.members); next++ {
 		f.deliverFrom(t.members, &next, &receivers)
 	}
+	for _, th := range t.throttles {
+		f.congested = th.deliver(f.in(th.format), run[0].Skip, f.congested)
+		receivers += th.count(run[0].Skip)
+	}
+	if f.audit.copies != nil {
+		for m := range t.all {
+			f.audit.copies[m.subscriber]++
+		}
+	}
 	if receivers > 0 {
 		counters.delivered.Add(uint64(receivers * len(run)))
-		if counters.runs.Add(1)%sampleEvery == 1 {
+		if counters.runs.Add(1)%sampleEvery == 1 && len(t.members) > 0 {
 			t.members[rand.IntN(len(t.members))].subscriber.Sample()
 		}
 	}
@@ -121,10 +137,13 @@ func (f *fanout) deliverFrom(members []member, next, receivers *int) {
 	}
 }
 
-// pace follows each run, under none of the hub's locks. It waits for our writers only where this run has gone.
-func (f *fanout) pace(patience time.Duration) {
+// settle follows each run, under none of the hub's locks. It returns the queues where this run found our writers
+// lagging, which are valid until the next.
+func (f *fanout) settle() (congested []*queue.Queue) {
+	if f.audit.slowChannel != "" || f.audit.copies != nil {
+		f.audit.charge(f.hub)
+	}
 	f.hub.queues.Evict()
-	queue.AwaitWriters(f.congested, patience)
-	clear(f.congested)
-	f.congested = f.congested[:0]
+	congested, f.congested = f.congested, f.congested[:0]
+	return congested
 }

@@ -46,9 +46,8 @@ type Hub struct {
 	watchersMu sync.RWMutex
 	watchers   map[string]*watchers // by channel
 
-	snapshotReads sharedReads[snapshotKey, engine.Values]
-	replayReads   sharedReads[replayKey, replayPage]
-	listReads     sharedReads[string, []engine.Entry]
+	pages  *pages
+	stream stream
 
 	subscriptions atomic.Int64
 
@@ -63,6 +62,7 @@ func New(options Options) (*Hub, error) {
 		h.shards[i].channels = map[string]*topic{}
 	}
 	h.queues = queue.NewGroup(options.Limits, options.Written)
+	h.pages = newPages(h.queues)
 	var err error
 	if h.engine, err = options.Engine(receiver{h}); err != nil {
 		h.queues.Close()
@@ -78,7 +78,11 @@ func (h *Hub) Close() {
 	h.engine.Close()
 	h.background.Wait()
 	h.queues.Close()
+	h.pages.expire(0)
 }
+
+// NewHolding counts memory that is held for a client against Limits.MaxMemory.
+func (h *Hub) NewHolding(holder queue.Holder) *queue.Holding { return h.queues.NewHolding(holder) }
 
 // Limits returns the limits in force.
 func (h *Hub) Limits() queue.Limits { return *h.queues.Limits() }

@@ -49,6 +49,7 @@ func (s *Subscriber) Prepare(name engine.Name, options SubscribeOptions) (p Pend
 		p.confirmation.Position, err = h.engine.History.Position(name.Text)
 	}
 	if err == nil && options.Presence {
+		s.client().BeginRead()() // the list is read for all newcomers together, so this one waits for its allowance now
 		err = h.engine.Presence.Watch(name.Text)
 	}
 	if err != nil {
@@ -78,8 +79,9 @@ func (p *Pending) Join(permit Permit) {
 	var values *queue.Latest
 	if p.options.Latest || p.options.Snapshot {
 		marked := p.options.Snapshot
-		values = s.NewLatest(p.options.Interval, !p.options.Latest, func() queue.Source { return &snapshot{subscriber: s, name: name, marked: marked} })
-		p.opening = values.NewSnapshot()
+		values = s.NewLatest(!p.options.Latest, func() queue.Source {
+			return &snapshot{subscriber: s, name: name, marked: marked, since: s.hub.pages.now()}
+		})
 	}
 	p.enter(sub, values)
 	if sub.permit, p.confirmation.Count = permit, s.Count(); p.options.Presence {
@@ -93,13 +95,13 @@ func (p *Pending) enter(sub *subscription, values *queue.Latest) {
 	t := p.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if sub.place == notPlaced {
-		sub.place = int32(len(t.members))
-		t.members = append(t.members, member{subscriber: p.subscriber, subscription: sub})
+	if sub.place != notPlaced {
+		t.remove(sub, true)
 	}
-	m := &t.members[sub.place]
-	m.latest.End(true)
-	m.latest = values
+	t.add(member{p.subscriber, values, sub}, p.options.Interval)
+	if values != nil {
+		p.opening = values.NewSnapshot()
+	}
 	if position := &p.confirmation.Position; t.last.Epoch == position.Epoch {
 		position.Seq = max(position.Seq, t.last.Seq)
 	}
@@ -113,14 +115,14 @@ func (p *Pending) Confirm(reply func(Confirmation) []byte) {
 	} else {
 		p.catchUp(reply)
 	}
-	if p.opening != nil {
+	if p.subscriber.hub.queues.Evict(); p.opening != nil {
 		p.opening.Start(true)
 	}
 }
 
 func (p *Pending) catchUp(reply func(Confirmation) []byte) {
 	s, c := p.subscriber, p.confirmation
-	missed := &replay{subscriber: s, name: c.Name, after: engine.ParseCursor(*p.options.Since, c.Name.Text), through: c.Position}
+	missed := &replay{subscriber: s, name: c.Name, after: engine.ParseCursor(*p.options.Since, c.Name.Text), through: c.Position, since: s.hub.pages.now()}
 	var onlyPage []engine.Message
 	// What a gap lost between reading the position and entering would be neither replayed nor live.
 	if c.Recovered = new(false); missed.after.Epoch != 0 && missed.after.Epoch == c.Position.Epoch &&

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,6 +18,7 @@ var keepAll = engine.Rule{Match: "*", Keep: 1000, TTL: time.Hour}
 // drain takes all that the queue and its feeds have, in small steps, and calls each between them.
 func (p *peer) drain(each func()) (all string) {
 	for step := "."; step != ""; all += step {
+		time.Sleep(50 * time.Millisecond) // for the turns of peers that are not read
 		synctest.Wait()
 		each()
 		step = p.take(50_000)
@@ -108,23 +110,86 @@ func TestAPresenceListIsHeldOnceAndPaced(t *testing.T) {
 
 func TestThoseWhoWantAPageTogetherShareTheNextRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var shared sharedReads[string, string]
+		all := newTestHub(t, queue.Limits{}).pages
 		var readers sync.WaitGroup
-		reads, got := 0, make([]string, 100)
+		reads, early, got := 0, all.now(), make([]string, 100)
+		get := func(since, through uint64) string {
+			p, _ := all.get(pageRequest{since: since, through: through, payer: Unmetered{}, fetch: func(p *page) error {
+				time.Sleep(time.Second)
+				reads++
+				p.Next = fmt.Sprint("read ", reads, " through ", p.through)
+				return nil
+			}})
+			defer all.release(p)
+			return p.Next
+		}
 		for i := range got {
-			readers.Go(func() {
-				got[i], _ = shared.do("page", uint64(i), func(through uint64) (string, error) {
-					time.Sleep(time.Second)
-					reads++
-					return fmt.Sprint("read ", reads, " through ", through), nil
-				})
-			})
+			readers.Go(func() { got[i] = get(all.now(), uint64(i)) })
 			synctest.Wait()
 		}
 		readers.Wait()
 		expect(t, "the first", got[0], "read 1 through 0")
 		expect(t, "the others", strings.Count(strings.Join(got, ""), "read 2 through 99"), 99)
-		expect(t, "reads left behind", len(shared.reads), 0)
+		expect(t, "one who began before, and comes late", get(early, 99), "read 2 through 99")
+		expect(t, "one who wants more", get(early, 100), "read 3 through 100")
+		time.Sleep(2 * pageLife)
+		synctest.Wait()
+		expect(t, "pages left behind", len(all.newest)+all.bytes, 0)
+	})
+}
+
+// countedHistory counts the reads of an engine's newest values.
+type countedHistory struct {
+	engine.History
+	reads *atomic.Int32
+}
+
+func (h countedHistory) Newest(name engine.Name, from string) (engine.Values, error) {
+	h.reads.Add(1)
+	return h.History.Newest(name, from)
+}
+
+func TestAfterAGapACrowdSharesOneSnapshot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const channels, pages = 1200, 3
+		h, reads := newTestHub(t, queue.Limits{}, keepAll), new(atomic.Int32)
+		for i := range channels {
+			publish(h, fmt.Sprint("m", i), sized(300))
+		}
+		viewers := make([]*peer, 30)
+		for i := range viewers {
+			viewers[i] = newPeer(t, h, lines).subscribe(t, "m*", SubscribeOptions{Latest: true})
+			viewers[i].drain(func() {})
+		}
+		h.engine.History = countedHistory{h.engine.History, reads}
+		receiver{h}.Gap(engine.Name{})
+		publish(h, "m7", "live")
+		for _, p := range viewers {
+			got := p.drain(func() {})
+			expect(t, "values, and the last of the one that changed", [2]any{strings.Count(got, ";") >= channels, strings.LastIndex(got, " m7 ")}, [2]any{true, strings.LastIndex(got, " m7 live")})
+		}
+		expect(t, "reads", reads.Load(), pages)
+	})
+}
+
+func TestPagesInUseAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const budget = 16 << 20
+		h := newTestHub(t, queue.Limits{MaxMemory: budget})
+		var readers sync.WaitGroup
+		for i := range 100 {
+			readers.Go(func() {
+				p, _ := h.pages.get(pageRequest{pageKey: pageKey{from: fmt.Sprint(i)}, payer: Unmetered{}, fetch: func(p *page) error {
+					p.Messages = []engine.Message{{Data: make([]byte, engine.PageBytes-1000)}}
+					return nil
+				}})
+				defer h.pages.release(p)
+				if time.Sleep(time.Second); h.Stats().HeldBytes > budget/8 {
+					t.Errorf("pages hold %d bytes", h.Stats().HeldBytes)
+				}
+			})
+		}
+		readers.Wait()
 	})
 }
 
@@ -159,7 +224,7 @@ func TestAFailingSnapshotDoesNotSlowAReplay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newTestHub(t, queue.Limits{}, keepAll)
 		options, p := missing(h, 50), newPeer(t, h, lines)
-		p.NewLatest(0, false, func() queue.Source { return failingSource{} }).NewSnapshot().Start(true)
+		p.NewLatest(false, func() queue.Source { return failingSource{} }).NewSnapshot().Start(true)
 		p.subscribe(t, "a", options)
 		publish(h, "a", "live")
 		start := time.Now()

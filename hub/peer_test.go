@@ -41,6 +41,8 @@ func newTestHub(t testing.TB, limits queue.Limits, rules ...engine.Rule) *Hub {
 // A peer is a Subscriber whose socket is played by the test.
 type peer struct {
 	Subscriber
+	Unmetered
+	account           queue.Account
 	wakes, gaps       atomic.Int32
 	dropped, panicked atomic.Value
 	gapFrame          []byte
@@ -48,6 +50,7 @@ type peer struct {
 }
 
 func (p *peer) Wake(bool)                        { p.wakes.Add(1) }
+func (p *peer) Account() queue.Account           { return p.account }
 func (p *peer) Dropped(limit queue.Limit, _ int) { p.dropped.Store(limit) }
 func (p *peer) Missed(engine.Name) []byte        { p.gaps.Add(1); return p.gapFrame }
 func (p *peer) Panicked(value any)               { p.panicked.Store(value); p.Discard() }

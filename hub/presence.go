@@ -176,12 +176,15 @@ func (w *watchers) sendList(newcomers []*watch, resets int) error {
 	if err != nil || resets != w.resets {
 		return err
 	}
+	bytes := (&page{entries: entries}).size()
+	work := CopyWork(bytes) + (readWork+2*time.Duration(len(entries))*itemWork+2*time.Duration(bytes))/time.Duration(len(newcomers))
 	news := announcement{PresenceChange: PresenceChange{Channel: w.channel, Reset: true, Set: entries}}
 	for _, each := range newcomers {
 		if _, present := w.newcomers[each]; present {
 			delete(w.newcomers, each)
 			w.current[each] = struct{}{}
 			news.sendTo(each.subscriber)
+			each.subscriber.client().ChargeRead(work)
 		}
 	}
 	return nil
@@ -189,7 +192,26 @@ func (w *watchers) sendList(newcomers []*watch, resets int) error {
 
 // Presence lists a channel's entries, the one that changed last at the end. The list is shared, and must not be changed.
 func (h *Hub) Presence(channel string) ([]engine.Entry, error) {
-	return h.listReads.do(channel, 0, func(uint64) ([]engine.Entry, error) { return h.engine.Presence.List(channel) })
+	return h.PresenceFor(Unmetered{}, channel)
+}
+
+// PresenceFor is Presence at a payer's cost.
+func (h *Hub) PresenceFor(payer Payer, channel string) ([]engine.Entry, error) {
+	p, err := h.pages.get(pageRequest{pageKey: pageKey{kind: presencePage, name: engine.Name{Text: channel}}, since: h.pages.now(), payer: payer,
+		fetch: func(p *page) (err error) {
+			p.entries, err = h.engine.Presence.List(channel)
+			return err
+		}})
+	if err != nil {
+		return nil, err
+	}
+	defer h.pages.release(p)
+	payer.ChargeRead(time.Duration(len(p.entries)) * itemWork)
+	return p.entries, nil
+}
+
+func entrySize(entry *engine.Entry) int {
+	return len(entry.ID) + len(entry.Session) + len(entry.User) + len(entry.Key) + len(entry.State) + envelopeGuess
 }
 
 // An announcement is a change that is encoded once for each format.
@@ -218,8 +240,7 @@ func (c PresenceChange) encode(format *Format, bytes int) (pages []*queue.Chunk)
 	for c.More = true; c.More; {
 		size, set, gone := 0, 0, 0
 		for ; set < len(c.Set) && size < bytes; set++ {
-			entry := &c.Set[set]
-			size += len(entry.ID) + len(entry.Session) + len(entry.User) + len(entry.Key) + len(entry.State) + envelopeGuess
+			size += entrySize(&c.Set[set])
 		}
 		for ; gone < len(c.Gone) && size < bytes; gone++ {
 			size += len(c.Gone[gone]) + len(`"",`)

@@ -1,14 +1,9 @@
 package hub
 
 import (
-	"slices"
-	"time"
-
 	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/hub/queue"
 )
-
-// streamPatience is for how long congested queues may hold up messages from other nodes, which come in one stream for all sessions.
-const streamPatience = 250 * time.Millisecond
 
 // A receiver is the Hub as its engine sees it.
 type receiver struct{ *Hub }
@@ -21,7 +16,7 @@ func (r receiver) Deliver(messages []engine.Message, results []engine.Result) {
 			results[i].Receivers = receivers
 		}
 		messages, results = messages[length:], results[length:]
-		f.pace(0)
+		queue.AwaitWriters(f.settle(), 0)
 	}
 	f.release()
 }
@@ -40,7 +35,7 @@ func (r receiver) DeliverTo(name engine.Name, messages []engine.Message) {
 		} else {
 			run = run[:bad]
 			f.deliverTo(t, run, r.shardOf(name.Text))
-			f.pace(streamPatience)
+			queue.AwaitWriters(f.settle(), streamPatience)
 		}
 		messages = messages[len(run):]
 	}
@@ -51,8 +46,9 @@ func (r receiver) Relay(messages []engine.Message) {
 	f := r.newFanout()
 	for len(messages) > 0 {
 		good := r.firstUnacceptable(messages)
-		for rest := messages[:good]; len(rest) > 0; f.pace(streamPatience) {
+		for rest := messages[:good]; len(rest) > 0; {
 			length, _ := f.deliverRun(rest)
+			r.stream.pace(rest[:length], f.settle(), r.queues.Limits())
 			rest = rest[length:]
 		}
 		if messages = messages[good:]; len(messages) > 0 {
@@ -64,7 +60,7 @@ func (r receiver) Relay(messages []engine.Message) {
 }
 
 func (r receiver) Skipped(channel string) {
-	topics, s := r.lockMatching(nil, channel)
+	topics, s, _ := r.lockMatching(nil, channel)
 	s.Unlock()
 	for _, t := range topics {
 		r.Gap(t.name)
@@ -81,7 +77,7 @@ func (h *Hub) firstUnacceptable(messages []engine.Message) (i int) {
 
 func (r receiver) Count(m *engine.Message) (count int) {
 	var few [8]*topic
-	topics, s := r.lockMatching(few[:], m.Channel)
+	topics, s, _ := r.lockMatching(few[:], m.Channel)
 	s.Unlock()
 	for _, t := range topics {
 		count += t.count(m.Skip)
@@ -97,23 +93,24 @@ func (r receiver) Gap(name engine.Name) {
 		topics = []*topic{t}
 	}
 	told := map[*Subscriber]bool{}
+	var snapshots []*queue.Feed
 	for _, t := range topics {
-		t.gaps.Add(1)
-		t.mu.Lock()
-		members := slices.Clone(t.members)
-		t.mu.Unlock()
-		for _, m := range members {
+		for _, m := range t.interrupt() {
 			if !told[m.subscriber] {
 				told[m.subscriber] = true
 				m.subscriber.tellGap(name)
 			}
 			if m.latest != nil {
-				m.latest.NewSnapshot().Start(false)
+				snapshots = append(snapshots, m.latest.NewSnapshot())
 			}
 		}
 		if w := r.watchersOf(t.name); w != nil {
 			w.resetAll()
 		}
+	}
+	// Only now, so that the first read of each page serves them all.
+	for _, snapshot := range snapshots {
+		snapshot.Start(false)
 	}
 }
 

@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"math"
+	"time"
 
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
@@ -13,35 +14,34 @@ type replay struct {
 	subscriber     *Subscriber
 	name           engine.Name
 	after, through engine.Position
-	bytes          int // about how many, once it is checked
+	since          uint64 // when it began, by the pages' clock
+	bytes          int    // about how many, once it is checked
 }
 
-type replayKey struct {
-	channel string
-	after   engine.Position
-}
-
-type replayPage struct {
-	messages []engine.Message
-	more     bool
-}
-
-// read returns the subscriber's own copy of the next page, and moves on.
-func (r *replay) read() (messages []engine.Message, more bool, err error) {
+// read returns the subscriber's own copy of the next page, and moves on. The page must be released.
+func (r *replay) read() (messages []engine.Message, more bool, release func(), err error) {
 	h := r.subscriber.hub
-	page, err := h.replayReads.do(replayKey{r.name.Text, r.after}, r.through.Seq, func(through uint64) (page replayPage, err error) {
-		page.messages, page.more, err = h.engine.History.Since(r.name.Text, r.after, engine.Position{Epoch: r.after.Epoch, Seq: through})
-		return page, err
-	})
-	for _, m := range page.messages {
+	p, err := h.pages.get(pageRequest{pageKey{kind: replayPage, name: r.name, after: r.after}, r.since, r.through.Seq, r.subscriber.client(), h.readReplay})
+	if err != nil {
+		return nil, false, nil, err
+	}
+	more = p.more
+	for _, m := range p.Messages {
 		if m.Position.Seq > r.through.Seq {
-			return messages, false, err
+			more = false
+			break
 		}
 		if r.after = m.Position; m.Skip != r.subscriber.sender {
 			messages = append(messages, m)
 		}
 	}
-	return messages, page.more, err
+	r.subscriber.client().ChargeRead(time.Duration(len(messages)) * copyWork)
+	return messages, more, func() { h.pages.release(p) }, nil
+}
+
+func (h *Hub) readReplay(p *page) (err error) {
+	p.Messages, p.more, err = h.engine.History.Since(p.key.name.Text, p.key.after, engine.Position{Epoch: p.key.after.Epoch, Seq: p.through})
+	return err
 }
 
 // check reads all of a replay without keeping it, since the reply that comes first says whether it is whole.
@@ -50,12 +50,13 @@ func (r *replay) check() (count int, onlyPage []engine.Message, whole bool) {
 	limits, ahead := r.subscriber.hub.queues.Limits(), *r
 	maxBytes := int(cmp.Or(limits.Buffer.Hard, limits.MaxMemory, math.MaxInt32)) - r.subscriber.Backlog().Bytes
 	for first := true; ; first = false {
-		page, more, err := ahead.read()
-		for i := range page {
-			r.bytes += sizeGuess(&page[i], r.name) + envelopeGuess
+		page, more, release, err := ahead.read()
+		if err != nil {
+			return 0, nil, false
 		}
-		switch count += len(page); {
-		case err != nil || len(page) > 0 && r.bytes >= maxBytes:
+		release()
+		switch count, r.bytes = count+len(page), r.bytes+r.size(page); {
+		case len(page) > 0 && r.bytes >= maxBytes:
 			return 0, nil, false
 		case !more && first:
 			return count, page, true
@@ -66,19 +67,28 @@ func (r *replay) check() (count int, onlyPage []engine.Message, whole bool) {
 }
 
 func (r *replay) NextPage(feed *queue.Feed) (done bool, _ error) {
-	page, more, err := r.read()
+	page, more, release, err := r.read()
 	if err != nil { // it was there a moment ago, and the live messages cannot wait for it
 		feed.Send(r.subscriber.client().Missed(r.name))
 		return true, nil
 	}
-	r.encode(page, func(d *queue.Delivery) { feed.Deliver("", d) })
+	defer release()
+	feed.InTurn(r.size(page), func() { r.encode(page, feed.Deliver) })
 	return !more, nil
+}
+
+func (r *replay) size(messages []engine.Message) (bytes int) {
+	for i := range messages {
+		bytes += sizeGuess(&messages[i], r.name) + envelopeGuess
+	}
+	return bytes
 }
 
 func (r *replay) encode(messages []engine.Message, write func(*queue.Delivery)) {
 	h := r.subscriber.hub
 	f := h.newFanout()
 	defer f.release()
+	r.subscriber.client().ChargeRead(3 * CopyWork(r.size(messages))) // its bytes are its own, and are copied twice more
 	for len(messages) > 0 {
 		length := runLength(r.name, messages, h.queues.Step(), anyChannel)
 		f.load(r.name, messages[:length])

@@ -1,6 +1,9 @@
 package hub
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
 )
@@ -10,51 +13,91 @@ import (
 type snapshot struct {
 	subscriber *Subscriber
 	name       engine.Name
+	since      uint64 // when it began, by the pages' clock
 	marked     bool   // its messages say that they are a snapshot's
-	next       string // the channel to go on from
+	from, next string // the channels that the page begins with, and to go on from
 	warned     bool   // that a value is missing or may be stale
 }
 
-type snapshotKey struct {
-	name engine.Name
-	from string
-}
-
-func (s *snapshot) NextPage(feed *queue.Feed) (done bool, err error) {
-	h := s.subscriber.hub
-	page, err := h.snapshotReads.do(snapshotKey{s.name, s.next}, 0, func(uint64) (engine.Values, error) {
-		return h.engine.History.Newest(s.name, s.next)
-	})
+func (s *snapshot) NextPage(feed *queue.Feed) (done bool, _ error) {
+	h, client := s.subscriber.hub, s.subscriber.client()
+	p, err := h.pages.get(pageRequest{pageKey: pageKey{kind: valuesPage, name: s.name, from: s.from}, since: s.since, payer: client, fetch: h.readValues})
 	if err != nil {
 		return false, err
 	}
-	if page.Doubtful {
-		s.warn(feed)
+	defer h.pages.release(p)
+	if p.Doubtful && !s.warned {
+		s.warned = true
+		feed.Send(client.Missed(s.name))
 	}
-	f, value := h.newFanout(), make([]engine.Message, 1)
-	defer f.release()
-	for _, value[0] = range page.Messages {
-		m := &value[0]
-		if feed.Full() {
-			s.next = m.Channel // a stalled reader holds a name, and no message
-			return false, nil
-		}
-		if h.CheckSize(m) != nil { // it came by another way than this node
-			s.warn(feed)
-			continue
-		}
-		m.Snapshot = s.marked
-		f.load(s.name, value)
-		feed.Deliver(m.Channel, f.in(s.subscriber.format.Load()).All())
+	written, whole := 0, false
+	feed.InTurn(p.encoded.size, func() {
+		written, whole = s.write(feed, p.encoded.in(h, p, valueStyle{s.subscriber.format.Load(), s.marked}))
+	})
+	if client.ChargeRead(CopyWork(written)); whole {
+		s.from = p.Next
 	}
-	s.next = page.Next
-	return s.next == "", nil
+	return whole && p.Next == "", nil
 }
 
-// warn sends the snapshot's one gap.
-func (s *snapshot) warn(feed *queue.Feed) {
-	if !s.warned {
-		s.warned = true
-		feed.Send(s.subscriber.client().Missed(s.name))
+// write stops when the feed is full, so that a stalled reader holds a name, and no page.
+func (s *snapshot) write(feed *queue.Feed, runs []*values) (written int, whole bool) {
+	for _, run := range runs {
+		first, _ := slices.BinarySearch(run.keys, s.next)
+		if first == len(run.keys) {
+			continue
+		}
+		if feed.Full() {
+			return written, false
+		}
+		feed.DeliverValues(run.keys[first:], func(from, to int) *queue.Delivery { return run.part(first+from, first+to) })
+		written, s.next = written+run.all.Size, run.keys[len(run.keys)-1]+"\x00"
 	}
+	return written, true
+}
+
+func (h *Hub) readValues(p *page) (err error) {
+	p.Values, err = h.engine.History.Newest(p.key.name, p.key.from)
+	read := len(p.Messages)
+	// One that is too large came by another way than this node.
+	p.Messages = slices.DeleteFunc(p.Messages, func(m engine.Message) bool { return h.CheckSize(&m) != nil })
+	p.Doubtful, p.encoded.size = p.Doubtful || len(p.Messages) < read, p.size()
+	return err
+}
+
+// An encodedPage is a page of values, encoded once for each style that is wanted.
+type encodedPage struct {
+	size int // about
+
+	mu     sync.Mutex
+	styles map[valueStyle][]*values
+}
+
+type valueStyle struct {
+	format *Format
+	marked bool
+}
+
+func (e *encodedPage) in(h *Hub, p *page, style valueStyle) []*values {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	runs, known := e.styles[style]
+	if known || len(p.Messages) == 0 {
+		return runs
+	}
+	f, one := h.newFanout(), make([]engine.Message, 1)
+	defer f.release()
+	for _, one[0] = range p.Messages {
+		one[0].Snapshot = style.marked
+		if f.load(p.key.name, one); len(one[0].Data) >= largePayload {
+			runs = append(runs, largeValue(one[0].Channel, f.in(style.format).All()))
+		} else {
+			runs = appendValue(runs, style.format, one[0].Channel, f.borrow(style.format, one), h.queues.Step())
+		}
+	}
+	if h.pages.grow(p, seal(runs)); e.styles == nil {
+		e.styles = map[valueStyle][]*values{}
+	}
+	e.styles[style] = runs
+	return runs
 }

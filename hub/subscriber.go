@@ -2,17 +2,26 @@ package hub
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
 )
 
-// indexFrom is the number of subscriptions from which a map is worth its memory.
-const indexFrom = 16
+const (
+	// indexFrom is the number of subscriptions from which a map is worth its memory, and from which the budget counts them.
+	indexFrom = 16
+	// subscriptionOverhead is what it counts for one, beside its name, if it has a topic to itself.
+	subscriptionOverhead = 256
+)
 
 // A Client is the session behind a Subscriber.
 type Client interface {
 	queue.Owner
+	Payer
+
+	// ChargeDelivery is told what the client's patterns have cost someone's publish. It is called under no lock, and never waits.
+	ChargeDelivery(work time.Duration)
 
 	// Missed returns the frame which says that messages for a name, or for any if it is the zero Name,
 	// may have been lost. A client that cannot be told returns nil. It must not block.
@@ -30,9 +39,26 @@ type Subscriber struct {
 	sender string // what a message's Skip must be to leave this subscriber out
 
 	subscriptions []*subscription
-	index         map[engine.Name]*subscription // nil while there are few
+	index         *subscriptionIndex // nil while there are few
 	count         atomic.Int32
 	tracks        *tracks // nil until something is tracked
+}
+
+type subscriptionIndex struct {
+	byName map[engine.Name]*subscription
+	memory *queue.Holding
+}
+
+func (x *subscriptionIndex) add(sub *subscription) {
+	x.byName[sub.topic.name] = sub
+	x.memory.Add(sub.size())
+}
+
+func (sub *subscription) size() int {
+	if name := sub.topic.name; name.Pattern { // which the index of patterns and the user's list have too
+		return 3 * (subscriptionOverhead + len(name.Text))
+	}
+	return subscriptionOverhead + len(sub.topic.name.Text)
 }
 
 type subscription struct {
@@ -113,7 +139,7 @@ func (s *Subscriber) Unsubscribe(name engine.Name) bool {
 	if sub == nil {
 		return false
 	}
-	sub.topic.remove(sub)
+	sub.topic.leave(sub)
 	s.unwatch(sub)
 	s.forget(sub)
 	s.hub.release(sub.topic)
@@ -138,7 +164,7 @@ func (s *Subscriber) unwatch(sub *subscription) {
 
 func (s *Subscriber) lookUp(name engine.Name) *subscription {
 	if s.index != nil {
-		return s.index[name]
+		return s.index.byName[name]
 	}
 	for _, sub := range s.subscriptions {
 		if sub.topic.name == name {
@@ -154,11 +180,11 @@ func (s *Subscriber) remember(sub *subscription) {
 	s.count.Add(1)
 	s.hub.subscriptions.Add(1)
 	if s.index != nil {
-		s.index[sub.topic.name] = sub
+		s.index.add(sub)
 	} else if len(s.subscriptions) == indexFrom {
-		s.index = make(map[engine.Name]*subscription, indexFrom)
+		s.index = &subscriptionIndex{make(map[engine.Name]*subscription, indexFrom), s.hub.NewHolding(s.Owner())}
 		for _, sub := range s.subscriptions {
-			s.index[sub.topic.name] = sub
+			s.index.add(sub)
 		}
 	}
 }
@@ -171,7 +197,10 @@ func (s *Subscriber) forget(sub *subscription) {
 	s.subscriptions = shrunk(s.subscriptions[:last])
 	s.count.Add(-1)
 	s.hub.subscriptions.Add(-1)
-	if delete(s.index, sub.topic.name); last == 0 {
-		s.index = nil
+	if s.index != nil {
+		delete(s.index.byName, sub.topic.name)
+		if s.index.memory.Add(-sub.size()); last == 0 {
+			s.index = nil
+		}
 	}
 }

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"hash/maphash"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -20,7 +19,6 @@ type table interface {
 	Get(string) (*topic, bool)
 	Put(string, *topic)
 	Delete(string)
-	All() iter.Seq2[string, *topic]
 }
 
 type patternTable struct {
@@ -41,9 +39,8 @@ func (s *shard) Get(channel string) (*topic, bool) {
 	t, listed := s.channels[channel]
 	return t, listed
 }
-func (s *shard) Put(channel string, t *topic)   { s.channels[channel] = t }
-func (s *shard) Delete(channel string)          { delete(s.channels, channel) }
-func (s *shard) All() iter.Seq2[string, *topic] { return maps.All(s.channels) }
+func (s *shard) Put(channel string, t *topic) { s.channels[channel] = t }
+func (s *shard) Delete(channel string)        { delete(s.channels, channel) }
 
 func (h *Hub) shardOf(channel string) *shard {
 	return &h.shards[maphash.String(h.seed, channel)%shardCount]
@@ -88,28 +85,27 @@ func (h *Hub) find(name engine.Name) *topic {
 	return t
 }
 
-// lockMatching returns the topics that a channel's messages go to, its own first as in Redis, and its
-// shard, locked. It uses the memory of reuse. The patterns, which may be slow to match, hold nobody up.
-func (h *Hub) lockMatching(reuse []*topic, channel string) ([]*topic, *shard) {
-	topics, s := h.patterns.AppendMatches(reuse[:0], channel), h.shardOf(channel)
+// lockMatching returns the topics that a channel's messages go to, its own first as in Redis, its shard, locked, and the
+// steps that the search took. It uses the memory of reuse. The patterns, which may be slow to match, hold nobody up.
+func (h *Hub) lockMatching(reuse []*topic, channel string) (topics []*topic, s *shard, steps int) {
+	topics, steps = h.patterns.Search(reuse[:0], channel)
+	s = h.shardOf(channel)
 	s.Lock()
 	if t := s.channels[channel]; t != nil {
 		topics = slices.Insert(topics, 0, t)
 	}
-	return topics, s
+	return topics, s, steps
 }
 
 func (h *Hub) topics() (all []*topic) {
-	var tables []table
 	for i := range h.shards {
-		tables = append(tables, &h.shards[i])
+		s := &h.shards[i]
+		s.Lock()
+		all = slices.AppendSeq(all, maps.Values(s.channels))
+		s.Unlock()
 	}
-	for _, table := range append(tables, &h.patterns) {
-		table.Lock()
-		for _, t := range table.All() {
-			all = append(all, t)
-		}
-		table.Unlock()
+	for _, t := range h.patterns.All() {
+		all = append(all, t)
 	}
 	return all
 }

@@ -1,8 +1,10 @@
 package hub
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
@@ -15,9 +17,10 @@ type topic struct {
 
 	gaps atomic.Uint32 // counted for those in the making, who are not told
 
-	mu      sync.Mutex
-	members []member        // dense, so that a fan-out reads straight through
-	last    engine.Position // of the newest kept message that the members were given
+	mu        sync.Mutex
+	members   []member        // dense, so that a fan-out reads straight through
+	throttles []*throttle     // which have the members with an interval
+	last      engine.Position // of the newest kept message that the members were given
 }
 
 type member struct {
@@ -52,30 +55,83 @@ func (h *Hub) Subscribers(name engine.Name) int {
 	return 0
 }
 
+// all yields the members, throttled or not. The caller holds the lock.
+func (t *topic) all(yield func(member) bool) {
+	for _, m := range t.members {
+		if !yield(m) {
+			return
+		}
+	}
+	for _, th := range t.throttles {
+		for _, v := range th.viewers {
+			if !yield(v.member) {
+				return
+			}
+		}
+	}
+}
+
+func (t *topic) list() []member {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(t.all)
+}
+
 // count returns the number of members other than the session named by skip.
 func (t *topic) count(skip string) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if skip != "" {
-		for _, m := range t.members {
-			if m.subscriber.sender == skip {
-				return len(t.members) - 1
-			}
-		}
+	count := len(t.members)
+	if skip != "" && slices.ContainsFunc(t.members, func(m member) bool { return m.subscriber.sender == skip }) {
+		count--
 	}
-	return len(t.members)
+	for _, th := range t.throttles {
+		count += th.count(skip)
+	}
+	return count
 }
 
-// remove takes a subscription out by moving the last member into its place.
-func (t *topic) remove(sub *subscription) {
+// add takes in a member, at most so often for each channel. The caller holds the lock.
+func (t *topic) add(m member, interval time.Duration) {
+	if interval > 0 {
+		t.throttleFor(m.subscriber, interval).add(m)
+		return
+	}
+	m.subscription.place = int32(len(t.members))
+	t.members = append(t.members, m)
+}
+
+// remove takes a subscription out by moving the last member into its place. With flush,
+// the values that wait for it are queued. The caller holds the lock.
+func (t *topic) remove(sub *subscription, flush bool) {
+	place, last := int(sub.place), len(t.members)-1
+	if place > last || t.members[place].subscription != sub {
+		i := slices.IndexFunc(t.throttles, func(th *throttle) bool { return place < len(th.viewers) && th.viewers[place].subscription == sub })
+		t.throttles[i].remove(place, flush).latest.End(flush)
+		return
+	}
+	t.members[place].latest.End(flush)
+	t.members[last].subscription.place = sub.place
+	t.members[place], t.members[last] = t.members[last], member{}
+	t.members = shrunk(t.members[:last])
+}
+
+func (t *topic) leave(sub *subscription) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.members[sub.place].latest.End(false)
-	last := len(t.members) - 1
-	t.members[last].subscription.place = sub.place
-	t.members[sub.place] = t.members[last]
-	t.members[last] = member{}
-	t.members = shrunk(t.members[:last])
+	t.remove(sub, false)
+}
+
+// interrupt follows a gap, and returns the members. Values from before it must not follow the new snapshots.
+func (t *topic) interrupt() []member {
+	t.gaps.Add(1)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, th := range t.throttles {
+		th.flush(th.viewers)
+		th.clear()
+	}
+	return slices.Collect(t.all)
 }
 
 // shrunk gives back the memory of a slice that has become mostly empty.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/hub/queue"
 )
 
 // The limits on one session's presence.
@@ -16,6 +17,8 @@ const (
 	maxEntries = 256 // entries in all
 )
 
+const trackOverhead = 128
+
 // ErrTooMany is wrapped by the error for an entry beyond the limits.
 var ErrTooMany = errors.New("too many presence entries")
 
@@ -23,6 +26,7 @@ var ErrTooMany = errors.New("too many presence entries")
 type tracks struct {
 	mu      sync.Mutex // an expiry comes from a goroutine of its own
 	entries map[trackKey]*track
+	memory  *queue.Holding
 }
 
 type trackKey struct{ channel, key string }
@@ -38,7 +42,7 @@ type track struct {
 // It fills in ID and Session, and copies State. After an error from wait, which must be called, the entry is as it was.
 func (s *Subscriber) Track(channel string, entry engine.Entry, ttl time.Duration, permit Permit) (wait func() error, err error) {
 	if s.tracks == nil {
-		s.tracks = &tracks{entries: map[trackKey]*track{}}
+		s.tracks = &tracks{entries: map[trackKey]*track{}, memory: s.hub.NewHolding(s.Owner())}
 	}
 	s.tracks.mu.Lock()
 	defer s.tracks.mu.Unlock()
@@ -56,6 +60,7 @@ func (s *Subscriber) Track(channel string, entry engine.Entry, ttl time.Duration
 	}
 	stored := s.setTrack(key, current)
 	return func() error {
+		s.hub.queues.Evict()
 		err := stored()
 		if err != nil {
 			s.tracks.mu.Lock()
@@ -77,7 +82,7 @@ func (s *Subscriber) setTrack(key trackKey, t *track) (wait func() error) {
 	if old != nil && old.expiry != nil {
 		old.expiry.Stop()
 	}
-	if t == nil {
+	if s.tracks.memory.Add(t.size(key) - old.size(key)); t == nil {
 		delete(s.tracks.entries, key)
 		presence.Untrack(key.channel, old.entry.ID)
 		return nil
@@ -90,6 +95,14 @@ func (s *Subscriber) setTrack(key trackKey, t *track) (wait func() error) {
 		return func() error { return nil }
 	}
 	return presence.Track(key.channel, t.entry)
+}
+
+// size returns what the budget counts for an entry, which may be nil. An engine may hold a second copy.
+func (t *track) size(key trackKey) int {
+	if t == nil {
+		return 0
+	}
+	return 2 * (entrySize(&t.entry) + len(key.channel) + trackOverhead)
 }
 
 func (t *tracks) checkLimits(channel string) error {

@@ -27,6 +27,7 @@ func main() {
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
+	followContainer()
 	_, ctx, err := parse(os.Args[1:])
 	if err == nil {
 		err = ctx.Run()

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 const (
@@ -42,4 +45,23 @@ func releaseIdleMemory() {
 		}
 		before = allocated
 	}
+}
+
+// followContainer sets Go's memory limit to nine tenths of a container's, unless GOMEMLIMIT is set. The default budgets follow that.
+func followContainer() {
+	_, _ = memlimit.Set() // without a cgroup there is nothing to follow
+}
+
+// paceCollector lets the heap grow by all that holds pointers, as Go does, but by little of what does not,
+// unless GOGC is set. So full budgets, which are mostly payloads, do not take twice their size.
+func paceCollector() {
+	const leastGrowth, payloadPart = 48 << 20, 8
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(samples)
+	live, scanned := max(samples[0].Value.Uint64(), 1), samples[1].Value.Uint64()
+	debug.SetGCPercent(int(min(100*max(leastGrowth, scanned+live/payloadPart)/live, 100)))
+	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{}) // runs after the next collection
 }

@@ -71,6 +71,7 @@ func (c *serveCommand) Run(ctx *kong.Context, files files) error {
 		return err
 	}
 	go releaseIdleMemory()
+	paceCollector()
 	go n.reloadOn(hangUps)
 
 	for {
@@ -105,21 +106,22 @@ func (n *node) listen() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", setting, err)
 		}
-		if fields = append(fields, setting, listener.Addr().String()); s.TLSCert != "" && setting != "metrics-listen" {
-			listener = tls.NewListener(listener, &tls.Config{
-				GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return n.certificate.Load(), nil },
-			})
-		}
-		listeners[setting] = listener
+		fields, listeners[setting] = append(fields, setting, listener.Addr().String()), listener
 	}
 
-	conns := newConnLimiter(n.gateway.Connections)
-	handlers := map[string]http.Handler{"listen": n.gateway, "metrics-listen": diagnostics(n.gateway)}
+	var secure *tls.Config
+	if s.TLSCert != "" {
+		secure = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return n.certificate.Load(), nil }}
+	}
 	for setting, listener := range listeners {
 		serve := n.gateway.ServeRESP
-		if setting != "resp-listen" {
-			server := newServer(handlers[setting], conns, s.AuthTimeout, n.log)
-			n.servers, serve = append(n.servers, server), server.Serve
+		switch {
+		case setting == "listen":
+			serve = n.addServer(n.gateway, secure)
+		case setting == "metrics-listen":
+			serve = n.addServer(diagnostics(n.gateway), nil)
+		case secure != nil:
+			listener = tls.NewListener(listener, secure)
 		}
 		go func() {
 			if err := serve(listener); err != nil && !errors.Is(err, http.ErrServerClosed) {
@@ -132,6 +134,12 @@ func (n *node) listen() error {
 		printDevBanner(listeners["listen"].Addr(), s.TLSCert != "")
 	}
 	return nil
+}
+
+func (n *node) addServer(handler http.Handler, secure *tls.Config) (serve func(net.Listener) error) {
+	server := newServer(handler, n.settings.AuthTimeout, n.log)
+	server.TLSConfig, n.servers = secure, append(n.servers, server)
+	return func(listener net.Listener) error { return n.gateway.Serve(server, listener) }
 }
 
 func printDevBanner(address net.Addr, secure bool) {

@@ -20,7 +20,7 @@ const (
 	slowestUpload  = 4 << 10 // bytes a second
 )
 
-func newServer(handler http.Handler, conns *connLimiter, headerTimeout time.Duration, logger *slog.Logger) *http.Server {
+func newServer(handler http.Handler, headerTimeout time.Duration, logger *slog.Logger) *http.Server {
 	return &http.Server{
 		Handler:           allowSlowUploads(handler, requestTimeout),
 		ReadHeaderTimeout: headerTimeout,
@@ -29,7 +29,6 @@ func newServer(handler http.Handler, conns *connLimiter, headerTimeout time.Dura
 		// Longer than balancers keep an idle connection, 10 minutes in Google's, so that they never send on one that we are closing.
 		IdleTimeout:    20 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
-		ConnState:      conns.addPort(),
 		ErrorLog:       log.New(&serverLog{logger, rate.NewLimiter(1, 10)}, "", 0),
 	}
 }

@@ -26,7 +26,7 @@ func (l pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 
 func TestAnIdleConnectionOutlastsABalancersButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server := newServer(http.NotFoundHandler(), newConnLimiter(func() int { return 0 }), 10*time.Second, slog.New(slog.DiscardHandler))
+		server := newServer(http.NotFoundHandler(), 10*time.Second, slog.New(slog.DiscardHandler))
 		defer server.Close()
 		listener := make(pipeListener)
 		go func() { _ = server.Serve(listener) }()

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -25,13 +24,14 @@ type usage struct {
 	softSince time.Duration // when the soft limit was reached, or 0
 }
 
-// A budget is the memory held for sessions that are behind.
+// A budget is the memory held for clients.
 type budget struct {
 	used     atomic.Int64
 	evicting sync.Mutex
 
-	mu      sync.Mutex
-	holders map[*Queue]struct{} // those whose usage.own is not 0
+	mu       sync.Mutex
+	holders  map[*Queue]struct{}   // those whose usage.own is not 0
+	holdings map[*Holding]struct{} // those that are not empty
 }
 
 func (b *budget) list() []*Queue {
@@ -150,40 +150,6 @@ func (g *Group) enforce() {
 		q.mu.Unlock()
 	}
 	g.Evict()
-}
-
-// Evict drops the sessions that hold most, if the budget is spent. The caller holds no lock.
-func (g *Group) Evict() {
-	limit := int64(g.limits.Load().MaxMemory)
-	if limit == 0 || g.budget.used.Load() < limit {
-		return
-	}
-	g.budget.evicting.Lock()
-	defer g.budget.evicting.Unlock()
-	if g.budget.used.Load() < limit {
-		return
-	}
-	type holder struct {
-		queue *Queue
-		bytes int
-	}
-	var holders []holder
-	for _, q := range g.budget.list() {
-		q.mu.Lock()
-		holders = append(holders, holder{q, q.held()})
-		q.mu.Unlock()
-	}
-	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(b.bytes, a.bytes) })
-
-	// Going a little below the limit keeps thousands of small holders from being ranked anew for each one.
-	for _, holder := range holders {
-		if g.budget.used.Load() < limit-limit/64 {
-			break
-		}
-		holder.queue.mu.Lock()
-		holder.queue.drop(MemoryLimit)
-		holder.queue.mu.Unlock()
-	}
 }
 
 // held returns the memory that the queue has a share in.

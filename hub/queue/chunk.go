@@ -18,6 +18,9 @@ type Chunk struct {
 // NewChunk wraps bytes, which it keeps.
 func NewChunk(bytes []byte, endsFrame bool) *Chunk { return &Chunk{bytes: bytes, endsFrame: endsFrame} }
 
+// Bytes returns what it wraps.
+func (c *Chunk) Bytes() []byte { return c.bytes }
+
 // unfilled holds the place of an open batch's header. Nothing behind it is sent.
 var unfilled = &Chunk{static: true}
 

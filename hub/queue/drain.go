@@ -66,6 +66,7 @@ func (q *Queue) Sent(n int) (more bool) {
 		q.pendingBytes = 0
 	}
 	q.releaseProducers()
+	q.endTurn()
 	q.startFeeding()
 	return more
 }

@@ -41,8 +41,9 @@ type Feed struct {
 type feeds struct {
 	snapshots          []*Feed
 	inSlots, amongLive window
-	waitingBytes       int  // in feeds whose turn has not come
-	reading            bool // a page is being read, or will be read again
+	waitingBytes       int           // in feeds whose turn has not come
+	turn               chan struct{} // closed when the writer has been, for a feed that has a turn
+	reading            bool          // a page is being read, or will be read again
 }
 
 func (q *Queue) feedWindow() int { return 2 * q.group.Step() }
@@ -109,11 +110,13 @@ func (q *Queue) firstFedSlot() *Slot {
 type sharedPages struct{}
 
 func (sharedPages) NextPage(f *Feed) (done bool, _ error) {
-	f.write(func(q *Queue, b *buffer) {
-		q.pushFrames(b, f.pinned[0])
-		q.unpin(f.pinned[0])
-		f.pinned = f.pinned[1:]
-		done = len(f.pinned) == 0
+	f.InTurn(maxBatch, func() {
+		f.write(func(q *Queue, b *buffer) {
+			q.pushFrames(b, f.pinned[0])
+			q.unpin(f.pinned[0])
+			f.pinned = f.pinned[1:]
+			done = len(f.pinned) == 0
+		})
 	})
 	return done, nil
 }
@@ -125,15 +128,9 @@ func (f *Feed) Full() bool {
 	return f.ended || !f.window().isOpen(f.queue, f.queue.feedWindow())
 }
 
-// Deliver writes stored messages. In a snapshot it is one value, which is left out if a live one has had its key.
-func (f *Feed) Deliver(key string, d *Delivery) {
-	f.write(func(q *Queue, b *buffer) {
-		if f.latest == nil {
-			q.pushDelivery(b, d)
-		} else if _, overtaken := f.overtaken[key]; !overtaken {
-			f.latest.open(key, d)
-		}
-	})
+// Deliver writes stored messages.
+func (f *Feed) Deliver(d *Delivery) {
+	f.write(func(q *Queue, b *buffer) { q.pushDelivery(b, d) })
 }
 
 // Send writes whole frames, or nothing. It keeps them.

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ type Group struct {
 	started time.Time
 	written func(time.Duration)
 	budget  budget
+	turns   chan struct{} // taken by the feeds that are writing a large page
 
 	closed     chan struct{}
 	background sync.WaitGroup
@@ -22,7 +24,8 @@ type Group struct {
 
 // NewGroup starts a group. written is told how long each Sample took to reach the kernel, and must not block.
 func NewGroup(limits Limits, written func(time.Duration)) *Group {
-	g := &Group{started: time.Now(), written: written, budget: budget{holders: map[*Queue]struct{}{}}, closed: make(chan struct{})}
+	g := &Group{started: time.Now(), written: written, closed: make(chan struct{}),
+		budget: budget{holders: map[*Queue]struct{}{}, holdings: map[*Holding]struct{}{}}, turns: make(chan struct{}, 4*runtime.GOMAXPROCS(0))}
 	g.SetLimits(limits)
 	g.background.Go(func() {
 		// The soft clocks must go off whether or not more messages come.

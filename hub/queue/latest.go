@@ -2,7 +2,6 @@ package queue
 
 import (
 	"slices"
-	"time"
 )
 
 // valueOverhead is what the budget counts for remembering one key of a subscription.
@@ -29,34 +28,29 @@ type latestValues struct {
 // A Latest is one such subscription.
 type Latest struct {
 	queue    *Queue
-	interval time.Duration
 	lossless bool
 	stored   func() Source // of its snapshots
 
-	values    map[string]*value
-	throttled []*value // until their interval is over, soonest first
-	timer     *time.Timer
-	snapshot  *Feed // the one being sent, if any
-	ended     bool
+	values   map[string]*value
+	snapshot *Feed // the one being sent, if any
+	ended    bool
 }
 
-// A value is a key that cannot be sent to just now: it is either waiting or throttled.
+// A value is a key that waits for the socket to catch up.
 type value struct {
 	owner  *Latest
 	key    string
-	newest Delivery      // empty if there is nothing to send
-	until  time.Duration // the end of its interval
+	newest Delivery // empty if there is nothing to send
 }
 
-// NewLatest begins a subscription that gets at most one value for each key in the interval.
-// One that is lossless skips nothing, and is only there for its snapshots.
-func (q *Queue) NewLatest(interval time.Duration, lossless bool, stored func() Source) *Latest {
+// NewLatest begins a subscription. One that is lossless skips nothing, and is only there for its snapshots.
+func (q *Queue) NewLatest(lossless bool, stored func() Source) *Latest {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.latest == nil {
 		q.latest = &latestValues{subscriptions: map[*Latest]struct{}{}}
 	}
-	l := &Latest{queue: q, interval: interval, lossless: lossless, stored: stored, ended: q.closed}
+	l := &Latest{queue: q, lossless: lossless, stored: stored, ended: q.closed}
 	if !l.ended {
 		q.latest.subscriptions[l] = struct{}{}
 	}
@@ -72,12 +66,12 @@ func (l *Latest) Deliver(run Run) Outcome {
 		return Refused
 	}
 	l.overtake(run)
-	if l.lossless || l.interval == 0 && !q.behind {
+	if l.lossless || !q.behind {
 		q.pushDelivery(q.tail(), run.All())
 	} else {
 		for i, length := 0, run.Len(); i < length; i++ {
 			if key := run.Key(i); i+1 == length || run.Key(i+1) != key {
-				l.offer(key, run.One(i), !q.behind)
+				l.offer(key, run.One(i))
 			}
 		}
 	}
@@ -96,49 +90,26 @@ func (l *Latest) Skip(run Run) {
 	}
 }
 
-// offer makes a delivery its key's newest. Unless the key is already waiting
-// or throttled, it is queued if now is set, and starts to wait if not.
-func (l *Latest) offer(key string, d *Delivery, now bool) {
-	q := l.queue
-	if v := l.values[key]; v != nil {
-		v.set(*d)
-		return
+// offer makes a delivery its key's newest, which waits its turn.
+func (l *Latest) offer(key string, d *Delivery) {
+	v := l.values[key]
+	if v == nil {
+		if l.values == nil {
+			l.values = map[string]*value{}
+		}
+		v = &value{owner: l, key: key}
+		l.values[key], l.queue.latest.waiting = v, append(l.queue.latest.waiting, v)
+		l.queue.charge(valueOverhead + len(key))
 	}
-	if now && l.interval == 0 {
-		q.pushDelivery(q.tail(), d)
-		return
-	}
-	if l.values == nil {
-		l.values = map[string]*value{}
-	}
-	v := &value{owner: l, key: key}
-	l.values[key] = v
-	q.charge(valueOverhead + len(key))
 	v.set(*d)
-	v.proceed(now)
 }
 
-// proceed queues the value, or makes it wait its turn.
-func (v *value) proceed(now bool) {
-	l, q := v.owner, v.owner.queue
-	if v.newest.Head == nil {
-		v.forget()
-		return
+// send queues the value, if there is one, and forgets the key.
+func (v *value) send() {
+	if q := v.owner.queue; v.newest.Head != nil {
+		q.pushDelivery(q.tail(), &v.newest)
 	}
-	if !now {
-		q.latest.waiting = append(q.latest.waiting, v)
-		return
-	}
-	q.pushDelivery(q.tail(), &v.newest)
-	if l.interval == 0 {
-		v.forget()
-		return
-	}
-	v.set(Delivery{})
-	v.until = q.group.now() + l.interval
-	if l.throttled = append(l.throttled, v); len(l.throttled) == 1 {
-		l.wakeIn(l.interval)
-	}
+	v.forget()
 }
 
 func (v *value) set(d Delivery) {
@@ -166,32 +137,6 @@ func (v *value) forget() {
 	}
 }
 
-func (l *Latest) wakeIn(delay time.Duration) {
-	if l.timer == nil {
-		l.timer = l.queue.AfterFunc(delay, l.endIntervals)
-	} else {
-		l.timer.Reset(delay)
-	}
-}
-
-// endIntervals sends on what came for keys whose interval is over.
-func (l *Latest) endIntervals() {
-	q := l.queue
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	now := q.group.now()
-	for len(l.throttled) > 0 && l.throttled[0].until <= now {
-		popFront(&l.throttled).proceed(!q.behind)
-	}
-	if len(l.throttled) > 0 {
-		// Keys whose intervals end a moment apart share one wake-up and one write.
-		l.wakeIn(max(l.throttled[0].until-now, l.interval/16))
-	}
-	if !l.ended {
-		q.added(woken)
-	}
-}
-
 // canAdmit reports whether waiting values can follow those that were last taken. It takes nil.
 func (v *latestValues) canAdmit(q *Queue) bool {
 	return v != nil && len(v.waiting) > 0 && v.admitted.unsent(q) == 0
@@ -202,7 +147,7 @@ func (q *Queue) admitWaiting() {
 	for latest := q.latest; len(latest.waiting) > 0 && latest.admitted.isOpen(q, q.group.Step()/2+1); {
 		if v, before := popFront(&latest.waiting), q.size; v.owner.ended {
 			latest.stale--
-		} else if v.proceed(true); q.size > before {
+		} else if v.send(); q.size > before {
 			latest.admitted.add(q, q.size-before, q.size)
 		}
 	}
@@ -226,23 +171,20 @@ func (l *Latest) end(flush bool) {
 	q, latest := l.queue, l.queue.latest
 	l.ended = true
 	// Sweeping the list only when it is half stale keeps the end of many subscriptions from being quadratic.
-	if latest.stale += len(l.values) - len(l.throttled); 2*latest.stale > len(latest.waiting) {
+	if latest.stale += len(l.values); 2*latest.stale > len(latest.waiting) {
 		latest.waiting, latest.stale = slices.DeleteFunc(latest.waiting, func(v *value) bool { return v.owner.ended }), 0
 	}
 	for _, v := range l.values {
-		if flush && v.newest.Head != nil {
-			q.pushDelivery(q.tail(), &v.newest)
+		if flush {
+			v.send()
 			q.wake(woken)
+		} else {
+			v.forget()
 		}
-		v.forget()
-	}
-	if l.timer != nil {
-		l.timer.Stop()
 	}
 	if l.snapshot != nil {
 		l.snapshot.end()
 	}
-	l.throttled = nil
 	delete(latest.subscriptions, l)
 }
 

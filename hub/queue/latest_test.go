@@ -24,9 +24,9 @@ func TestValuesOfEndedSubscriptionsDoNotPileUp(t *testing.T) {
 	q.Init(group, &Framing{}, idleWriter{}, nil)
 	q.Send([]byte("unread"))
 	q.SetStalled(true)
-	q.NewLatest(0, false, nil).Deliver(oneValue("stays"))
+	q.NewLatest(false, nil).Deliver(oneValue("stays"))
 	for range 100 {
-		l := q.NewLatest(0, false, nil)
+		l := q.NewLatest(false, nil)
 		l.Deliver(oneValue("goes"))
 		l.End(false)
 	}

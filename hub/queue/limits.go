@@ -11,7 +11,7 @@ import (
 // Limits are the slow-socket rules. A byte limit of 0 is off.
 type Limits struct {
 	Buffer     BufferLimit
-	MaxMemory  Size // held for all sessions that are behind, together
+	MaxMemory  Size // held for all clients together
 	MaxPayload Size
 }
 

@@ -22,8 +22,7 @@ type Writer interface {
 
 // An Owner is the session that a queue belongs to. It is not called under the queue's lock.
 type Owner interface {
-	// Dropped says that a limit has closed and emptied the queue. It runs on a goroutine of its own.
-	Dropped(limit Limit, queuedBytes int)
+	Holder
 	// Panicked is called while recovering from a panic in work for this queue, perhaps under the caller's locks.
 	Panicked(value any)
 }

@@ -48,12 +48,23 @@ func (l *Latest) overtake(run Run) {
 	}
 }
 
-// open queues a snapshot's value at once. Left to wait or be throttled, as after a gap, the snapshot would not be paced.
-func (l *Latest) open(key string, d *Delivery) {
-	if v := l.values[key]; v == nil {
-		l.offer(key, d, true)
-	} else {
-		v.set(Delivery{})
-		l.queue.pushDelivery(l.queue.tail(), d)
-	}
+// DeliverValues writes a snapshot's values, which have these keys, apart from those that a live one has overtaken.
+// part returns some consecutive ones.
+func (f *Feed) DeliverValues(keys []string, part func(from, to int) *Delivery) {
+	f.write(func(q *Queue, b *buffer) {
+		from := 0
+		for i, key := range keys {
+			if _, overtaken := f.overtaken[key]; overtaken {
+				if from < i {
+					q.pushDelivery(b, part(from, i))
+				}
+				from = i + 1
+			} else if v := f.latest.values[key]; v != nil { // from before a gap
+				v.set(Delivery{})
+			}
+		}
+		if from < len(keys) {
+			q.pushDelivery(b, part(from, len(keys)))
+		}
+	})
 }

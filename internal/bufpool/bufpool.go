@@ -16,12 +16,15 @@ type Pool[T any] struct {
 
 func classOf(size int) int { return bits.Len(uint(size - 1)) }
 
+// Capacity returns that of the buffer that Get gives for a size.
+func Capacity(size int) int { return 1 << classOf(size) }
+
 // Get returns a value whose buffer is empty, and has space for size bytes, which is at least 1.
 func (p *Pool[T]) Get(size int) *T {
 	value, pooled := p.classes[classOf(size)].Get().(*T)
 	if !pooled {
 		value = new(T)
-		*p.Bytes(value) = make([]byte, 0, 1<<classOf(size))
+		*p.Bytes(value) = make([]byte, 0, Capacity(size))
 	}
 	return value
 }

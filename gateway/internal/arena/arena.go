@@ -3,7 +3,8 @@ package arena
 
 import "github.com/sluice/sluice/internal/bufpool"
 
-const smallest = 4 << 10
+// Smallest is the least memory that an arena holds, unless it is empty.
+const Smallest = 4 << 10
 
 var buffers = bufpool.Pool[[]byte]{Bytes: func(buffer *[]byte) *[]byte { return buffer }}
 
@@ -40,10 +41,13 @@ func (a *Arena) Finish() []byte {
 	return finished
 }
 
+// SizeAfterGrow returns what Size will be.
+func (a *Arena) SizeAfterGrow(n int) int { return bufpool.Capacity(max(len(a.Current())+n, Smallest)) }
+
 // Grow makes space for at least n more bytes. It moves the current input, and gives up the finished ones.
 func (a *Arena) Grow(n int) {
 	current := a.Current()
-	buffer := buffers.Get(max(len(current)+n, smallest))
+	buffer := buffers.Get(a.SizeAfterGrow(n))
 	*buffer = (*buffer)[:cap(*buffer)]
 	end := copy(*buffer, current)
 	a.Release()

@@ -63,10 +63,15 @@ func (c *connection) Idle() (heldBytes int) {
 		clear((*c.args)[:cap(*c.args)])
 		argumentLists.Put(c.args)
 	}
-	if c.args = nil; c.transaction != nil {
-		heldBytes = cap(c.transaction.requests)
+	c.args = nil
+	return c.input.Size() + c.transactionSize()
+}
+
+func (c *connection) transactionSize() int {
+	if c.transaction == nil {
+		return 0
 	}
-	return heldBytes + c.input.Size()
+	return cap(c.transaction.requests)
 }
 
 // await reports whether there is input. If none will come, it closes the session.
@@ -95,8 +100,9 @@ func (c *connection) serveRequest() {
 	args, size, err := p.parse(c.emptyArguments(), c.socket.Buffered(), b)
 	if c.socket.Consume(size); size == 0 && err == nil {
 		args, err = c.assemble(&p, b)
+		size = len(c.input.Current())
 	}
-	switch {
+	switch c.NoteInput(size); {
 	case err != nil:
 		c.refuse(errorf("ERR %v", err))
 		why := session.ProtocolError
@@ -107,6 +113,8 @@ func (c *connection) serveRequest() {
 	case len(args) > 0:
 		*c.args = args
 		c.run(args)
+	default:
+		c.EndCommand()
 	}
 }
 
@@ -116,6 +124,7 @@ func (c *connection) assemble(p *parser, b bounds) ([][]byte, *protocolError) {
 	c.input.Release()
 	for c.await() {
 		if len(c.input.Free()) == 0 {
+			c.ReserveInput(c.input.SizeAfterGrow(len(c.socket.Buffered())) + c.transactionSize())
 			c.input.Grow(len(c.socket.Buffered()))
 		}
 		copied := copy(c.input.Free(), c.socket.Buffered())

@@ -45,6 +45,7 @@ func (c *connection) enqueue(cmd *command, request, args [][]byte) error {
 			t.requests = appendBulk(t.requests, arg)
 		}
 		t.count++
+		c.ReserveInput(c.input.Size() + cap(t.requests))
 		if limit := transactionFactor * c.MaxInput(); len(t.requests) > limit {
 			return session.Refuse(session.TooLarge, "a transaction may hold %v, which is %d times max-message-size", queue.Size(limit), transactionFactor)
 		}

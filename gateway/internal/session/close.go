@@ -14,15 +14,16 @@ import (
 // Close ends the session, from any goroutine, and returns the reason that stands: the first one given.
 // Details are further fields for the log.
 func (s *Session) Close(why *Reason, details ...any) *Reason {
-	if !s.why.CompareAndSwap(nil, why) {
-		return s.why.Load()
+	index := slices.Index(reasons[:], why)
+	if !s.why.CompareAndSwap(0, int32(index+1)) {
+		return s.Reason()
 	}
 	s.registry.open.Add(-1)
 	if why.discards {
 		s.Queue().Discard()
 	}
 	s.conn().Stop()
-	s.registry.closes[slices.Index(reasons[:], why)].Add(1)
+	s.registry.closes[index].Add(1)
 	s.registry.log.limited(why, why.level, "session closed", func() []any {
 		return slices.Concat([]any{"reason", why.Name}, s.logFields(), details)
 	})
@@ -30,10 +31,15 @@ func (s *Session) Close(why *Reason, details ...any) *Reason {
 }
 
 // Reason returns why the session is closing, or nil.
-func (s *Session) Reason() *Reason { return s.why.Load() }
+func (s *Session) Reason() *Reason {
+	if why := s.why.Load(); why != 0 {
+		return reasons[why-1]
+	}
+	return nil
+}
 
 // Closing reports whether Close has been called. No further command may be given then.
-func (s *Session) Closing() bool { return s.why.Load() != nil }
+func (s *Session) Closing() bool { return s.why.Load() != 0 }
 
 // Dropped implements hub.Client.
 func (s *Session) Dropped(limit queue.Limit, queuedBytes int) {

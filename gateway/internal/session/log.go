@@ -50,7 +50,10 @@ func (s *Session) logFields() []any {
 }
 
 // LogRefusal leaves a trace of a refused command, since the page may not show it to anyone.
-func (s *Session) LogRefusal(err error) { s.registry.logRefusal("command refused", err, s.logFields) }
+func (s *Session) LogRefusal(err error) {
+	s.owe(refusalWork)
+	s.registry.logRefusal("command refused", err, s.logFields)
+}
 
 // LogRefusal leaves a trace of a refused HTTP request.
 func (r *Registry) LogRefusal(route, address string, err error) {

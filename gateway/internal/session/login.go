@@ -9,7 +9,7 @@ func (s *Session) Login(token string) error {
 	if err == nil {
 		identity, err = s.adopt(identity)
 	}
-	if err != nil {
+	if s.owe(loginWork); err != nil {
 		if CodeOf(err) == TooMany {
 			s.Close(UserFull)
 		}
@@ -33,11 +33,13 @@ func (s *Session) adopt(identity *auth.Identity) (*auth.Identity, error) {
 		return nil, err
 	}
 	if current := s.Identity(); current.Anonymous {
-		u, err := s.registry.connect(identity)
+		u, err := s.registry.connect(s, identity)
 		if err != nil {
 			return nil, err
 		}
-		s.moveTo(u)
+		if s.moveTo(u); s.hasSent {
+			s.closeAccount()
+		}
 	} else if current.User != identity.User {
 		return nil, Refuse(Unauthorized, "the session is %q's, and a token for %q cannot renew it", current.User, identity.User)
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/hub"
@@ -76,6 +77,16 @@ func (b *batch) send(h *hub.Hub) []engine.Result {
 	return b.results
 }
 
+// startedWork returns the charge for the kept channels that a batch has begun.
+func startedWork(results []engine.Result) (work time.Duration) {
+	for i := range results {
+		if results[i].Started {
+			work += keptChannelWork
+		}
+	}
+	return work
+}
+
 // Publish takes a message that is within the session's grants and limits. Its reply comes through Protocol.AppendResult.
 func (s *Session) Publish(p Publish) error {
 	w := s.workspace()
@@ -87,18 +98,41 @@ func (s *Session) Publish(p Publish) error {
 }
 
 func (s *Session) stage(b *batch, p *Publish) error {
+	m, err := s.add(b, p)
 	identity := s.Identity()
-	m, err := b.add(s.registry, identity, p)
-	if err != nil {
+	if err != nil || !s.registry.metered(identity) {
 		return err
 	}
-	if p.NoEcho {
+	wait, err := s.payToSend(identity, m, publishWork)
+	if err == nil && wait == 0 {
+		return nil
+	}
+	if b.dropLast(); err != nil {
+		return err
+	}
+	// The permission may not outlast the wait.
+	if s.wait(wait); s.Closing() {
+		return errOverworked
+	}
+	b.forgetPermit()
+	_, err = s.add(b, p)
+	return err
+}
+
+func (s *Session) add(b *batch, p *Publish) (*engine.Message, error) {
+	m, err := b.add(s.registry, s.Identity(), p)
+	if err == nil && p.NoEcho {
 		m.Skip = s.subscriber.Sender()
 	}
-	if err = s.spendBytes(identity, len(p.Data)); err != nil {
-		b.dropLast()
+	return m, err
+}
+
+// payToSend charges for a message before it goes out, since many sessions at once could do much harm with one each.
+func (s *Session) payToSend(identity *auth.Identity, m *engine.Message, work time.Duration) (wait time.Duration, err error) {
+	if err := s.admitSend(identity, m); err != nil {
+		return 0, err
 	}
-	return err
+	return s.pay(work + s.registry.copiesWork(s.user, m))
 }
 
 // SendPublishes sends the messages that wait, and appends their replies. Any other command begins with it.
@@ -107,7 +141,9 @@ func (s *Session) SendPublishes() {
 	if w == nil || len(w.ids) == 0 {
 		return
 	}
-	for i, result := range w.batch.send(s.registry.Hub) {
+	results := w.batch.send(s.registry.Hub)
+	s.owe(startedWork(results))
+	for i, result := range results {
 		if result.Err != nil {
 			s.LogRefusal(result.Err)
 		}
@@ -137,7 +173,9 @@ func (s *Session) PublishToEach(channels [][]byte, data []byte) error {
 		if !b.full() && i < len(channels)-1 {
 			continue
 		}
-		for _, result := range b.send(s.registry.Hub) {
+		results := b.send(s.registry.Hub)
+		s.owe(startedWork(results))
+		for _, result := range results {
 			if result.Err != nil {
 				return result.Err
 			}

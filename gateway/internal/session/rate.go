@@ -9,7 +9,7 @@ import (
 )
 
 // A bucket is a rate limit's whole state: the moment at which it is full again.
-// A rate.Limiter does the same in ten times the memory, and every connection has three.
+// A rate.Limiter does the same in ten times the memory, and every connection has one.
 type bucket time.Duration
 
 // take spends n of an allowance that refills at perSecond up to burst, unless there is less than n.
@@ -24,16 +24,23 @@ func (b *bucket) take(n, perSecond, burst int, now time.Duration) bool {
 }
 
 // Admit counts one command against the rate limit. Every command comes here first, be it malformed or refused.
-func (s *Session) Admit() error { return s.registry.spendCommands(s.Identity(), &s.commands, 1) }
+func (s *Session) Admit() error {
+	s.owe(commandWork)
+	return s.registry.spendCommands(s.Identity(), &s.commands, 1)
+}
 
 // AdmitUnsubscribe is Admit for a command that is free if it ends a subscription, whose start has paid for that.
 func (s *Session) AdmitUnsubscribe(name engine.Name) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.subscriber.Has(name) {
+	if s.has(name) {
 		return nil
 	}
 	return s.Admit()
+}
+
+func (s *Session) has(name engine.Name) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.subscriber.Has(name)
 }
 
 // admitMore counts each of a command's names as a command. Admit has counted the first.
@@ -44,13 +51,32 @@ func (s *Session) admitMore(names int) (err error) {
 	return err
 }
 
-func (s *Session) spendBytes(identity *auth.Identity, n int) error {
-	if !s.registry.limitsBytes(identity) {
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.registry.spendBytes(s.account(), n)
+// admitSend counts a message or a presence state, whose command has been admitted.
+// A session's first takes over what a closed one had spent, so that connecting again
+// gives room to restore subscriptions, and none to send more.
+func (s *Session) admitSend(identity *auth.Identity, m *engine.Message) (err error) {
+	r := s.registry
+	r.accounts.with(s.Account(), func(a *account) {
+		if !s.hasSent && len(a.closed) > 0 {
+			if last := len(a.closed) - 1; a.closed[last] > s.commands {
+				s.commands = a.closed[last]
+				err = r.spendCommands(identity, &s.commands, 1)
+			}
+			a.closed = a.closed[:len(a.closed)-1]
+		}
+		if s.hasSent = true; err == nil {
+			err = r.spendBytes(a, sizeOf(m))
+		}
+	})
+	return err
+}
+
+// framing is about what a delivery has beside its payload and its names.
+const framing = 64
+
+// sizeOf returns what a message counts for. So the limit is that of payloads, and yet at most twice as much goes out.
+func sizeOf(m *engine.Message) int {
+	return max(len(m.Data), len(m.Channel)+len(m.From)+len(m.Skip)+framing)
 }
 
 // commandBurst allows for restoring every subscription.
@@ -77,18 +103,11 @@ func (r *Registry) spendCommands(identity *auth.Identity, allowance *bucket, n i
 	return nil
 }
 
-func (r *Registry) limitsBytes(identity *auth.Identity) bool {
-	limits := r.limits.Load()
-	return limits.CommandRate != 0 && limits.ByteRate != 0 && !identity.Unlimited()
-}
-
-// spendBytes takes n published bytes from a user's allowance, where limitsBytes says that there is one.
-func (r *Registry) spendBytes(u *user, n int) error {
+// spendBytes takes n published bytes from an account's allowance.
+func (r *Registry) spendBytes(a *account, n int) error {
 	perSecond := r.limits.Load().ByteRate
-	burst := max(perSecond, int(r.Hub.Limits().MaxPayload))
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if perSecond > 0 && !u.bytes.take(n, perSecond, burst, r.now()) {
+	burst := max(perSecond, int(r.Hub.Limits().MaxPayload), 4*engine.MaxName)
+	if perSecond > 0 && !a.bytes.take(n, perSecond, burst, r.now()) {
 		return Refuse(overLimit(n, burst), "client-byte-limit allows a user %v a second, and %v at once", queue.Size(perSecond), queue.Size(burst))
 	}
 	return nil

@@ -40,6 +40,7 @@ var (
 	SlowMemory    = slow(queue.MemoryLimit, "maxmemory-clients")
 	NodeFull      = &Reason{Name: "max_connections", Code: 4029, Text: "the node is at max-connections", level: slog.LevelWarn}
 	UserFull      = &Reason{Name: "max_user_connections", Code: 4029, Text: "the user is at max-user-connections"}
+	Overworked    = &Reason{Name: "overworked", Code: 4029, Text: "the user takes more than a share of the gateway's time", discards: true, level: slog.LevelWarn}
 	InternalError = &Reason{Name: "internal_error", Code: 1011, Text: "the gateway failed in serving this session", discards: true, level: slog.LevelError}
 
 	// For a protocol that has no way to tell the client and go on.
@@ -48,7 +49,7 @@ var (
 )
 
 var reasons = [...]*Reason{ClientClosed, Lost, Silent, ProtocolError, Binary, NotUTF8, Oversized, Draining, Refused, AuthTimeout,
-	Expired, Replaced, Untrusted, Revoked, Operator, SlowHard, SlowSoft, SlowMemory, NodeFull, UserFull, InternalError, Gap, GrantLost}
+	Expired, Replaced, Untrusted, Revoked, Operator, SlowHard, SlowSoft, SlowMemory, NodeFull, UserFull, Overworked, InternalError, Gap, GrantLost}
 
 func slow(limit queue.Limit, setting string) *Reason {
 	return &Reason{Name: "slow_" + string(limit), Code: 4008, Text: "too slow: " + setting, discards: true, awaitsReader: true, level: slog.LevelWarn, limit: limit}

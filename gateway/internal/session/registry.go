@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/hub"
+	"github.com/sluice/sluice/hub/queue"
 )
 
 // Limits bind every client. Zero turns one off.
@@ -48,13 +49,14 @@ type Registry struct {
 	draining   atomic.Bool
 	open       atomic.Int64 // sessions that are not closing
 
-	mu        sync.Mutex
-	sessions  []listing // from Open until Closed
-	users     map[string]*user
-	idleUsers map[*user]struct{} // users without a connection, kept until their allowances are full again
-	revoked   map[string]cutoff  // by user
-	leads     clockLeads
-	drops     []Drop // the latest, oldest first
+	accounts accounts
+
+	mu       sync.Mutex
+	sessions []listing // from Open until Closed
+	users    map[string]*user
+	revoked  map[string]cutoff // by user
+	leads    clockLeads
+	drops    []Drop // the latest, oldest first
 
 	closed     chan struct{}
 	background sync.WaitGroup
@@ -69,7 +71,8 @@ type listing struct {
 // NewRegistry starts a registry and its hub.
 func NewRegistry(options Options) (*Registry, error) {
 	r := &Registry{verifier: options.Verifier, authorizer: options.Authorizer, log: limitedLog{Logger: options.Log}, started: time.Now(),
-		users: map[string]*user{}, idleUsers: map[*user]struct{}{}, revoked: map[string]cutoff{}, closed: make(chan struct{})}
+		users: map[string]*user{}, revoked: map[string]cutoff{}, closed: make(chan struct{})}
+	r.accounts.byKey = map[queue.Account]*account{}
 	if options.Dev {
 		r.dev = auth.Everything()
 	}
@@ -113,11 +116,22 @@ func (r *Registry) followKeys() {
 	}
 }
 
-// regrantAll asks about all sessions side by side, since an answer may take long.
+// regrantAll takes the sessions one by one, so as to leave the other cores alone, but goes on beside any whose answer takes long.
 func (r *Registry) regrantAll() {
+	const patience = time.Millisecond
 	var asking sync.WaitGroup
+	timer := time.NewTimer(patience)
 	for _, s := range r.all() {
-		asking.Go(s.regrant)
+		done := make(chan struct{})
+		asking.Go(func() {
+			defer close(done)
+			s.regrant()
+		})
+		timer.Reset(patience)
+		select {
+		case <-done:
+		case <-timer.C:
+		}
 	}
 	asking.Wait()
 }

@@ -46,11 +46,14 @@ func (s *Session) EndCommand() {
 	if w := s.work; w != nil && (w.slot != nil || w.full()) {
 		s.Flush()
 	}
+	s.payOrWait()
 }
 
 // LimitReplies is EndCommand for each step of a command that has many.
 // Replies that hold deliveries back cannot be queued yet, and are bound as they would be in the queue.
 func (s *Session) LimitReplies() {
+	s.owe(commandWork)
+	s.payOrWait()
 	switch w := s.workspace(); {
 	case !w.full():
 	case w.slot == nil:
@@ -93,6 +96,13 @@ func (s *Session) paceInput() {
 		if backlog := s.Queue().Backlog().Bytes; backlog >= unauthenticatedBytes {
 			s.Dropped(queue.HardLimit, backlog)
 		}
+	}
+}
+
+// ReserveInput counts memory for unfinished input before it is allocated. A little is counted only once the input has to be waited for.
+func (s *Session) ReserveInput(bytes int) {
+	if bytes > unauthenticatedBytes {
+		s.Queue().HoldInput(bytes)
 	}
 }
 

@@ -1,11 +1,13 @@
 package session
 
 import (
+	"cmp"
 	"iter"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
 )
@@ -17,31 +19,48 @@ const bodyFactor = 16
 type Request struct {
 	registry *Registry
 	identity *auth.Identity
-	user     *user // nil where no limit binds
-	held     int
+	account  queue.Account
+	address  string
+
+	held   int            // against the account
+	memory *queue.Holding // nil until something is reserved
+
+	mu    sync.Mutex
+	abort func() // nil once it is done
 }
 
-// Request identifies a caller by its token. Without one, callers from one host share their limits.
-func (r *Registry) Request(token, host string) (*Request, error) {
-	identity, name := r.anonymous(), "\xff"+host // no sub, which is UTF-8, begins so
+// Request identifies a caller by its token, or else by its address, and may make it wait.
+// abort is called, before Done returns if at all, when the request must give up its memory.
+func (r *Registry) Request(token, address string, abort func()) (*Request, error) {
+	req := &Request{registry: r, identity: r.anonymous(), address: address, abort: abort}
+	var refusal error
 	if token != "" {
-		var err error
-		if identity, err = r.verify(token); err != nil {
-			return nil, err
+		if identity, err := r.verify(token); err != nil {
+			refusal = err
+		} else {
+			req.identity = identity
 		}
-		name = identity.User
+	} else if unauthenticated(req.identity) {
+		refusal = Refuse(Unauthorized, "this needs a token, in the header Authorization: Bearer")
 	}
-	if unauthenticated(identity) {
-		return nil, Refuse(Unauthorized, "this needs a token, in the header Authorization: Bearer")
-	}
-	req := &Request{registry: r, identity: identity}
-	if !identity.Unlimited() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		req.user = r.listed(name)
-		req.user.requests++
+	req.account = accountOf(req.identity, address)
+	if err := req.work(requestWork + time.Duration(len(token))*inputWork); err != nil || refusal != nil {
+		return nil, cmp.Or(refusal, err)
 	}
 	return req, nil
+}
+
+// work waits until the caller's account allows for it. A refusal is slow too, since the caller would otherwise ask again at once.
+func (req *Request) work(work time.Duration) error {
+	if !req.registry.metered(req.identity) {
+		return nil
+	}
+	wait, err := req.registry.spendWork(req.account, work, true)
+	if err != nil {
+		wait = maxWait / 2
+	}
+	time.Sleep(wait)
+	return err
 }
 
 // Trusted returns a caller inside the process, which may do everything and has no name.
@@ -51,9 +70,26 @@ var trusted = &auth.Identity{Admin: true}
 
 // Done ends the request.
 func (req *Request) Done() {
-	if req.user != nil {
-		_ = req.Hold(-req.held) // giving back cannot fail
-		req.registry.release(req.user, &req.user.requests)
+	if req.held > 0 {
+		req.registry.accounts.with(req.account, func(a *account) { a.held -= req.held })
+	}
+	if req.memory != nil {
+		req.memory.End()
+		req.mu.Lock()
+		defer req.mu.Unlock()
+		req.abort = nil
+	}
+}
+
+// Account implements queue.Holder.
+func (req *Request) Account() queue.Account { return req.account }
+
+// Dropped implements queue.Holder.
+func (req *Request) Dropped(queue.Limit, int) {
+	req.mu.Lock()
+	defer req.mu.Unlock()
+	if req.abort != nil {
+		req.abort()
 	}
 }
 
@@ -74,31 +110,48 @@ func (req *Request) Identity() *auth.Identity { return req.identity }
 // MaxBody returns the size of the largest body that the caller may send.
 func (req *Request) MaxBody() int { return req.registry.maxInput(req.identity, bodyFactor) }
 
-// Hold counts n more bytes of body, so that one user's unfinished requests cannot fill the memory.
-func (req *Request) Hold(n int) error {
-	if req.user == nil {
-		return nil
+// Reserve counts memory for a body or an answer against the budget, before it is allocated.
+func (req *Request) Reserve(bytes int) error {
+	if req.memory == nil {
+		req.memory = req.registry.Hub.NewHolding(req)
 	}
-	req.user.mu.Lock()
-	defer req.user.mu.Unlock()
-	req.held += n
-	if req.user.bodies += n; n > 0 && req.user.bodies > 2*req.MaxBody() {
-		return Refuse(RateLimited, "a user's requests may hold %v at one time", queue.Size(2*req.MaxBody()))
+	if !req.memory.Reserve(bytes) {
+		return Refuse(Unavailable, "the node is at maxmemory-clients")
 	}
 	return nil
 }
 
-func (req *Request) spend(commands, bytes int) error {
-	if req.user == nil {
+// Hold counts n more bytes of a body or an answer against the user, so that one user's requests cannot fill the budget.
+func (req *Request) Hold(n int) (err error) {
+	if req.identity.Unlimited() || n == 0 {
 		return nil
 	}
-	req.user.mu.Lock()
-	err := req.registry.spendCommands(req.identity, &req.user.commands, commands)
-	req.user.mu.Unlock()
-	if err == nil && req.registry.limitsBytes(req.identity) {
-		err = req.registry.spendBytes(req.user, bytes)
-	}
+	limit := 2 * req.MaxBody()
+	req.registry.accounts.with(req.account, func(a *account) {
+		// One request alone may have any answer.
+		if a.held > req.held && a.held+n > limit {
+			err = Refuse(RateLimited, "a user's requests and their answers may hold %v at one time", queue.Size(limit))
+		} else {
+			a.held, req.held = a.held+n, req.held+n
+		}
+	})
 	return err
+}
+
+func (req *Request) spend(commands, bytes int, work time.Duration) (err error) {
+	r := req.registry
+	if !r.metered(req.identity) {
+		return nil
+	}
+	r.accounts.with(req.account, func(a *account) {
+		if err = r.spendCommands(req.identity, &a.requests, commands); err == nil {
+			err = r.spendBytes(a, bytes)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return req.work(work)
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
@@ -107,25 +160,39 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 // so that no number of them needs more memory than a batch. An item with an error is refused.
 // After an error from the engine, any of them may have been delivered.
 func (req *Request) Publish(items iter.Seq2[Publish, error], sent func(receivers int)) error {
-	if err := req.recheck(); err != nil {
+	if err := req.Recheck(); err != nil {
 		return err
 	}
 	b := batches.Get().(*batch)
 	b.forgetPermit()
 	defer batches.Put(b)
-	count, bytes := 0, 0
+	r, metered := req.registry, req.registry.metered(req.identity)
+	var u *user
+	if metered {
+		u = r.userNamed(req.identity.User)
+	}
+	count, bytes, work := 0, 0, time.Duration(0)
 	for p, err := range items {
+		var m *engine.Message
 		if err == nil {
-			_, err = b.add(req.registry, req.identity, &p)
+			m, err = b.add(r, req.identity, &p)
 		}
 		if err != nil {
 			return &ItemError{count, err}
 		}
+		if count++; metered && work <= maxWait { // beyond which it is refused anyway
+			work += publishWork + r.copiesWork(u, m)
+		}
+		bytes += sizeOf(m)
 		b.dropLast()
-		count, bytes = count+1, bytes+len(p.Data)
 	}
-	if err := req.spend(max(count, 1), bytes); err != nil {
+	if err := req.spend(max(count, 1), bytes, work); err != nil {
 		return err
+	}
+	if metered { // so it may have waited
+		if err := req.Recheck(); err != nil {
+			return err
+		}
 	}
 	for p := range items { //nolint:errcheck // the first pass found no error
 		if _, err := b.add(req.registry, req.identity, &p); err != nil { // only if a limit was lowered this instant
@@ -136,7 +203,11 @@ func (req *Request) Publish(items iter.Seq2[Publish, error], sent func(receivers
 			continue
 		}
 		count -= len(b.messages)
-		for _, result := range b.send(req.registry.Hub) {
+		results := b.send(r.Hub)
+		if work := startedWork(results); metered && work > 0 {
+			_, _ = r.spendWork(req.account, work, false) // the next request waits for it
+		}
+		for _, result := range results {
 			if result.Err != nil {
 				return result.Err
 			}
@@ -146,8 +217,8 @@ func (req *Request) Publish(items iter.Seq2[Publish, error], sent func(receivers
 	return nil
 }
 
-// recheck judges the caller again, since its body may have taken long.
-func (req *Request) recheck() error {
+// Recheck judges the caller again, since its body may have taken long.
+func (req *Request) Recheck() error {
 	if req.identity == trusted {
 		return nil
 	}
@@ -179,8 +250,22 @@ func (req *Request) Presence(channel string) ([]engine.Entry, error) {
 	if _, err := req.registry.authorize(req.identity, MaySubscribe, engine.Name{Text: channel}); err != nil {
 		return nil, err
 	}
-	if err := req.spend(1, 0); err != nil {
+	if err := req.spend(1, 0, 0); err != nil {
 		return nil, err
 	}
-	return req.registry.Hub.Presence(channel)
+	return req.registry.Hub.PresenceFor(req.payer(), channel)
+}
+
+func (req *Request) payer() hub.Payer {
+	return payer{req.registry, req.identity, req.address, func(wait time.Duration) bool {
+		time.Sleep(wait)
+		return true
+	}}
+}
+
+// NoteBytes charges for reading a body or for making an answer, once that is done.
+func (req *Request) NoteBytes(n int) {
+	if r := req.registry; r.metered(req.identity) {
+		_, _ = r.spendWork(req.account, time.Duration(n)*inputWork, false) // the next request waits for it
+	}
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/auth"
@@ -48,16 +49,11 @@ func (r *Registry) applyRevocation(heard engine.Revocation) {
 }
 
 // voidedBy returns the sessions that a revocation ends. The caller holds r.mu.
-func (r *Registry) voidedBy(revocation engine.Revocation) (voided []*Session) {
-	if r.users[revocation.User] == nil {
-		return nil
-	}
-	for _, s := range r.sessions {
-		if id := s.Identity(); id.User == revocation.User && id.IssuedAt <= revocation.At {
-			voided = append(voided, s.Session)
-		}
-	}
-	return voided
+func (r *Registry) voidedBy(revocation engine.Revocation) []*Session {
+	return slices.DeleteFunc(r.users[revocation.User].sessions(), func(s *Session) bool {
+		identity := s.Identity()
+		return identity.User != revocation.User || identity.IssuedAt > revocation.At
+	})
 }
 
 // announce tells the other nodes of a cut-off that only this one could work out. The caller holds r.mu.

@@ -28,9 +28,11 @@ type Session struct {
 	// Owned by the goroutine that gives commands.
 	commands bucket
 	work     *workspace // borrowed while there are any
+	owed     uint16     // microseconds of work that its account has yet to be charged
+	hasSent  bool       // a message or a presence state
 
+	why         atomic.Int32 // one more than the index in reasons, once it is closing
 	identity    atomic.Pointer[auth.Identity]
-	why         atomic.Pointer[Reason]
 	anonymousAt atomic.Int64 // since when it has had no token
 
 	// mu guards the subscriber's subscriptions and entries, and changes of the identity and the generation.
@@ -94,6 +96,7 @@ func (s *Session) Readable() (open bool) {
 
 // leave gives up the session's subscriptions, presence and place among its user's connections.
 func (s *Session) leave() {
+	s.closeAccount()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.moveTo(nil)

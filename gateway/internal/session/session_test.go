@@ -81,5 +81,5 @@ func TestAPanicAfterAnotherCloseStillLeaves(t *testing.T) {
 	}
 	p.Queue().Discard()
 	p.Closed()
-	want(t, "subscriptions, user's connections", [2]int{len(r.Hub.Audiences()), int(r.users["alice"].connections)}, [2]int{})
+	want(t, "subscriptions, user's connections", [2]int{len(r.Hub.Audiences()), len(r.users["alice"].sessions())}, [2]int{})
 }

@@ -42,6 +42,7 @@ func (s *Session) Subscribe(c Subscribe, confirm func(hub.Confirmation)) error {
 	if err != nil {
 		return err
 	}
+	s.owe(time.Duration(len(c.Names)) * subscribeWork)
 	permits, err := s.permitAll(c.Names)
 	if err == nil {
 		err = s.admitMore(len(c.Names))
@@ -114,7 +115,7 @@ func (s *Session) claim(names []engine.Name) (claimed []engine.Name, err error) 
 		case limits.MaxSubscriptions > 0 && s.subscriber.Count()+len(seen) >= limits.MaxSubscriptions:
 			err = Refuse(TooMany, "the session would have more than %d subscriptions, which is max-subscriptions", limits.MaxSubscriptions)
 		case !name.Pattern:
-		case s.account().addPattern(name.Text, limits.MaxUserPatterns):
+		case s.ownUser().addPattern(name.Text, limits.MaxUserPatterns):
 			claimed = append(claimed, name)
 		default:
 			err = Refuse(TooMany, "the user would have more than %d different patterns, which is max-user-patterns", limits.MaxUserPatterns)

@@ -49,7 +49,7 @@ func (r *Registry) sweep() {
 		}
 		clear(due)
 		due = due[:0]
-		r.forgetIdleUsers(now)
+		r.accounts.forgetUnused(now)
 	}
 }
 

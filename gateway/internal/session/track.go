@@ -21,8 +21,11 @@ func (s *Session) Track(channel, key string, state []byte, ttlMilliseconds int64
 		err = Refuse(BadRequest, "a key is at most %d bytes, and this one is %d", engine.MaxKey, len(key))
 	case len(state) > engine.MaxState:
 		err = Refuse(TooLarge, "a state is at most %d bytes, and this one is %d", engine.MaxState, len(state))
-	default:
-		err = s.spendBytes(s.Identity(), len(state))
+	case s.registry.metered(s.Identity()):
+		var pause time.Duration
+		if pause, err = s.payToSend(s.Identity(), &engine.Message{Channel: channel, Data: state, From: s.Identity().User, Skip: key}, subscribeWork); pause > 0 {
+			s.wait(pause)
+		}
 	}
 	var wait func() error
 	track := func() {

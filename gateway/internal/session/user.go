@@ -1,78 +1,112 @@
 package session
 
 import (
+	"maps"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/sluice/sluice/auth"
 )
 
-// A user is what one sub's sessions and requests share on this node.
-// A session without a sub has one to itself, which is not listed.
+// A user is one sub's sessions on this node, and their patterns. A session without a sub has one to itself, which is not listed.
 type user struct {
-	name                  string
-	connections, requests int32 // guarded by the registry's lock
+	name string
 
-	mu              sync.Mutex
-	patterns        map[string]int // how many sessions hold each
-	bytes, commands bucket         // commands are those over HTTP
-	bodies          int            // bytes of requests that are being read or served
+	mu       sync.Mutex
+	first    *Session // or nil; most users have one, and need no map
+	others   map[*Session]struct{}
+	patterns map[string]int // how many sessions hold each
+	held     int            // the sum of those
 }
 
-// listed returns the user of that name. The caller holds r.mu, and must count itself in.
-func (r *Registry) listed(name string) *user {
-	u := r.users[name]
-	if u == nil {
-		u = &user{name: name}
-		r.users[name] = u
-	}
-	delete(r.idleUsers, u)
-	return u
-}
-
-// connect counts one more connection for the identity's user.
-func (r *Registry) connect(identity *auth.Identity) (*user, error) {
+// connect adds a session to the identity's user.
+func (r *Registry) connect(s *Session, identity *auth.Identity) (*user, error) {
 	if identity.User == "" {
 		return &user{}, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	u := r.listed(identity.User)
-	if limit := r.limits.Load().MaxUserConnections; limit > 0 && int(u.connections) >= limit && !identity.Unlimited() {
-		return nil, Refuse(TooMany, "%q already has %d connections, which is max-user-connections", u.name, limit)
+	u := r.users[identity.User]
+	if u == nil {
+		u = &user{name: identity.User}
+		r.users[u.name] = u
 	}
-	u.connections++
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch limit := r.limits.Load().MaxUserConnections; {
+	case limit > 0 && u.count() >= limit && !identity.Unlimited():
+		return nil, Refuse(TooMany, "%q already has %d connections, which is max-user-connections", u.name, limit)
+	case u.first == nil:
+		u.first = s
+	case u.others == nil:
+		u.others = map[*Session]struct{}{s: {}}
+	default:
+		u.others[s] = struct{}{}
+	}
 	return u, nil
 }
 
-// release takes one from a count of the user's. An idle user is remembered
-// for a while, since otherwise connecting again would refill its allowances.
-func (r *Registry) release(u *user, count *int32) {
+func (r *Registry) disconnect(s *Session, u *user) {
 	if u.name == "" {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if *count--; u.connections+u.requests == 0 {
-		r.idleUsers[u] = struct{}{}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if delete(u.others, s); u.first == s {
+		u.first = nil
+	}
+	if u.count() == 0 {
+		delete(r.users, u.name)
 	}
 }
 
-func (r *Registry) forgetIdleUsers(now time.Duration) {
+// userNamed returns nil for one who has no session here.
+func (r *Registry) userNamed(name string) *user {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for u := range r.idleUsers {
-		u.mu.Lock()
-		if time.Duration(max(u.bytes, u.commands)) <= now {
-			delete(r.idleUsers, u)
-			delete(r.users, u.name)
-		}
-		u.mu.Unlock()
-	}
+	return r.users[name]
 }
 
-// account returns the user that the session's patterns and bytes count against. The caller holds s.mu.
-func (s *Session) account() *user {
+// count returns the number of sessions. The caller holds the lock.
+func (u *user) count() int {
+	if u.first == nil {
+		return len(u.others)
+	}
+	return len(u.others) + 1
+}
+
+// sessions takes nil.
+func (u *user) sessions() []*Session {
+	if u == nil {
+		return nil
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	sessions := slices.Collect(maps.Keys(u.others))
+	if u.first != nil {
+		sessions = append(sessions, u.first)
+	}
+	return sessions
+}
+
+// counts returns the numbers of sessions, and of their subscriptions to patterns.
+func (u *user) counts() (sessions, patterns int) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.count(), u.held
+}
+
+// holders returns how many of the sessions subscribe to a pattern.
+func (u *user) holders(pattern string) int {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.patterns[pattern]
+}
+
+// ownUser returns the user that the session's patterns count against. The caller holds s.mu.
+func (s *Session) ownUser() *user {
 	if s.user == nil {
 		s.user = &user{}
 	}
@@ -89,7 +123,7 @@ func (s *Session) moveTo(u *user) {
 				}
 			}
 		}
-		s.registry.release(old, &old.connections)
+		s.registry.disconnect(s, old)
 	}
 	s.user = u
 }
@@ -105,12 +139,14 @@ func (u *user) addPattern(pattern string, limit int) bool {
 		u.patterns = map[string]int{}
 	}
 	u.patterns[pattern]++
+	u.held++
 	return true
 }
 
 func (u *user) dropPattern(pattern string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	u.held--
 	if u.patterns[pattern]--; u.patterns[pattern] == 0 {
 		delete(u.patterns, pattern)
 	}

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/sluice/sluice/gateway/internal/httpconn"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/socket"
 )
@@ -29,7 +30,7 @@ type HandshakeError struct {
 
 // Accept upgrades a request whose origin has been checked, and returns once the pool serves it.
 // A token that is not empty acts as a first auth command. The caller answers a refusal.
-func Accept(w http.ResponseWriter, request *http.Request, token string, sessions *session.Registry, pool *socket.Pool) *HandshakeError {
+func Accept(w http.ResponseWriter, request *http.Request, token, address string, sessions *session.Registry, pool *socket.Pool) *HandshakeError {
 	h := &handshake{header: w.Header()}
 	r, err := newReader(h, request)
 	if err != nil {
@@ -47,8 +48,8 @@ func Accept(w http.ResponseWriter, request *http.Request, token string, sessions
 	if strings.EqualFold(r.library.Subprotocol(), batchProtocol) {
 		format = batched
 	}
-	sessions.Init(&c.Session, c, format, &c.socket, conn.RemoteAddr().String())
-	pool.Adopt(&c.socket, conn, early, c.Queue(), &c.Session)
+	sessions.Init(&c.Session, c, format, &c.socket, address)
+	pool.Adopt(&c.socket, httpconn.Hijacked(conn), early, c.Queue(), &c.Session)
 	defer c.socket.Start()
 	defer c.Queue().Recover()
 	c.Queue().Send(h.answer())

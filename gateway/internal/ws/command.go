@@ -14,6 +14,8 @@ import (
 // run gives the session the commands of one frame.
 func (c *connection) run(frame []byte) *session.Reason {
 	parser := &c.parser
+	c.NoteInput(len(frame))
+	defer c.EndCommand() // a frame may have none
 	if err := parser.Open(frame); errors.Is(err, wire.ErrNotUTF8) {
 		return session.NotUTF8
 	} else if err != nil {

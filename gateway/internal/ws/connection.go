@@ -74,11 +74,14 @@ func (c *connection) Idle() (heldBytes int) {
 	if c.parser.Release(); c.reader == nil || !c.reader.inMessage {
 		c.input.Release()
 	}
-	if heldBytes = c.input.Size(); c.reader == nil {
+	if c.reader == nil {
 		scratches.Put(c.scratch)
 		c.scratch = nil
+		return 0
 	}
-	return heldBytes
+	// A client that stops in the middle of a frame must not keep what its earlier commands needed.
+	c.parser = wire.Parser{}
+	return c.input.Size()
 }
 
 func (c *connection) readMessage() ([]byte, *session.Reason) {
@@ -102,7 +105,11 @@ func (c *connection) readMessage() ([]byte, *session.Reason) {
 		}
 		if len(c.input.Free()) == 0 {
 			c.Flush() // the publishes that wait point into the arena
-			c.input.Grow(max(len(c.socket.Buffered()), 1))
+			more := max(min(len(c.socket.Buffered()), limit-size), 1)
+			if c.ReserveInput(c.input.SizeAfterGrow(more)); c.Closing() {
+				return nil, nil
+			}
+			c.input.Grow(more)
 		}
 		free := c.input.Free()
 		n, err := message.Read(free[:min(len(free), limit+1-size)])

@@ -31,11 +31,13 @@ type sink struct {
 }
 
 type listener struct {
+	hub.Unmetered
 	hub.Subscriber
 	sink *sink
 }
 
 func (l *listener) Wake(bool)               { l.sink.woken <- l }
+func (*listener) Account() queue.Account    { return queue.Account{} }
 func (*listener) Dropped(queue.Limit, int)  { panic("a listener was dropped") }
 func (*listener) Missed(engine.Name) []byte { return nil }
 func (*listener) Panicked(value any)        { panic(value) }

@@ -56,6 +56,7 @@ var format = &hub.Format{
 // A Client is a session whose socket is a list of events.
 type Client struct {
 	hub.Subscriber
+	hub.Unmetered
 	node  *Node
 	woken chan struct{}
 	Close func()
@@ -100,6 +101,9 @@ func (c *Client) Wake(bool) {
 	default:
 	}
 }
+
+// Account implements hub.Client.
+func (c *Client) Account() queue.Account { return queue.Account{Name: c.ID()} }
 
 // Missed implements hub.Client.
 func (c *Client) Missed(name engine.Name) []byte { return Event{Type: "gap", Via: name}.frame() }

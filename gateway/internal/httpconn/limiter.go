@@ -1,13 +1,14 @@
-package main
+// Package httpconn bounds the connections that net/http serves, and what they hold before a handler sees them.
+package httpconn
 
 import (
 	"container/list"
-	"crypto/tls"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
 
+	"github.com/sluice/sluice/hub/queue"
 	"github.com/sluice/sluice/internal/descriptors"
 )
 
@@ -15,25 +16,27 @@ const (
 	// reservedDescriptors are for listeners, files and Redis.
 	reservedDescriptors = 32
 	// maxHTTPConns bounds the memory of connections that are not sessions, and still allows a burst of handshakes.
-	maxHTTPConns = 32 << 10
+	maxHTTPConns = 16 << 10
 )
 
-// A connLimiter bounds the HTTP connections that are not sessions. At the limit, a new one closes the one that has been
+// A Limiter bounds the HTTP connections that are not sessions. At the limit, a new one closes the one that has been
 // idle, or slow to send its request, for longest, on the port that has most. So a new request is always served.
-type connLimiter struct {
-	sessions func() int
+type Limiter struct {
+	sessions   func() int
+	newHolding func(queue.Holder) *queue.Holding
 
 	mu       sync.Mutex
 	ports    []*list.List // of net.Conn, by age
 	elements map[net.Conn]*list.Element
 }
 
-func newConnLimiter(sessions func() int) *connLimiter {
-	return &connLimiter{sessions: sessions, elements: map[net.Conn]*list.Element{}}
+// NewLimiter takes what counts the sessions' sockets, and what counts memory against the budget.
+func NewLimiter(sessions func() int, newHolding func(queue.Holder) *queue.Holding) *Limiter {
+	return &Limiter{sessions: sessions, newHolding: newHolding, elements: map[net.Conn]*list.Element{}}
 }
 
 // addPort returns an http.Server's ConnState.
-func (l *connLimiter) addPort() func(net.Conn, http.ConnState) {
+func (l *Limiter) addPort() func(net.Conn, http.ConnState) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	port := list.New()
@@ -41,7 +44,7 @@ func (l *connLimiter) addPort() func(net.Conn, http.ConnState) {
 	return func(conn net.Conn, state http.ConnState) { l.track(port, conn, state) }
 }
 
-func (l *connLimiter) track(port *list.List, conn net.Conn, state http.ConnState) {
+func (l *Limiter) track(port *list.List, conn net.Conn, state http.ConnState) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch element := l.elements[conn]; {
@@ -59,12 +62,21 @@ func (l *connLimiter) track(port *list.List, conn net.Conn, state http.ConnState
 	}
 }
 
-func (l *connLimiter) closeOldest() {
+func (l *Limiter) closeOldest() {
 	port := slices.MaxFunc(l.ports, func(a, b *list.List) int { return a.Len() - b.Len() })
 	oldest := port.Remove(port.Front()).(net.Conn)
 	delete(l.elements, oldest)
-	if secured, isTLS := oldest.(*tls.Conn); isTLS {
-		oldest = secured.NetConn() // whose Close sends nothing, and so cannot block
+	cut(oldest)
+}
+
+// cut closes a connection beneath any TLS, which sends nothing, and so cannot block.
+func cut(c net.Conn) {
+	for {
+		wrapper, wraps := c.(interface{ NetConn() net.Conn })
+		if !wraps {
+			break
+		}
+		c = wrapper.NetConn()
 	}
-	oldest.Close()
+	c.Close()
 }

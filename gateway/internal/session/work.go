@@ -1,0 +1,127 @@
+package session
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/hub"
+	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/hub/queue"
+)
+
+// The documented limits count commands and bytes, which says little of their cost. So an account is also
+// charged for the work that it causes, of three kinds, and may have a share of a core for each.
+const (
+	// coreShare goes with limits of up to usualCommandRate and usualByteRate, and rises with them.
+	coreShare        = 0.25
+	usualCommandRate = 100
+	usualByteRate    = 1 << 20
+
+	// Commands wait beyond workBurst, which is short since all of a user's sessions can spend it at the same moment.
+	workBurst = 50 * time.Millisecond
+	// Reading stored pages waits beyond readBurst, and only maxReads are under way at a time.
+	readBurst = time.Second
+	maxReads  = 4
+	// A publisher cannot wait for someone else's patterns, so beyond deliveryBurst their session is closed.
+	deliveryBurst = 500 * time.Millisecond
+
+	// A publish or a request that would have to wait for longer than maxWait is refused.
+	maxWait = 2 * time.Second
+	// A session that has done less than this is not held up, whatever the others of its account do.
+	unchargedWork = 250 * time.Microsecond
+)
+
+// What things cost, beside those that the hub knows.
+const (
+	commandWork   = time.Microsecond
+	refusalWork   = 3 * time.Microsecond
+	publishWork   = 15 * time.Microsecond // as in a cluster
+	subscribeWork = 20 * time.Microsecond // with its end, and likewise a presence entry
+	requestWork   = 50 * time.Microsecond
+	loginWork     = unchargedWork
+	inputWork     = 2 * time.Nanosecond // for each byte
+	// Beginning a kept channel costs more than its time, since it can push another one out.
+	keptChannelWork = 500 * time.Microsecond
+
+	// From so many subscriptions to patterns, it pays to find out how many of them a message matches.
+	fewPatterns = 4
+)
+
+var errOverworked = Refuse(RateLimited, "this would take more than the user's share of the gateway's time")
+
+// metered reports whether the rate limits bind an identity.
+func (r *Registry) metered(identity *auth.Identity) bool {
+	return r.limits.Load().CommandRate != 0 && !identity.Unlimited()
+}
+
+// charge adds work to an allowance, and returns for how long that is then beyond its burst.
+func (r *Registry) charge(allowance *bucket, work, burst time.Duration) (wait time.Duration) {
+	limits, now := r.limits.Load(), r.now()
+	share := coreShare * max(1, float64(limits.CommandRate)/usualCommandRate, float64(limits.ByteRate)/usualByteRate)
+	full := max(time.Duration(*allowance), now) + time.Duration(float64(work)/share)
+	*allowance = bucket(full)
+	return max(full-now-time.Duration(float64(burst)/coreShare), 0)
+}
+
+// spendWork returns for how long the caller must wait. If it may be refused and is, nothing is spent.
+func (r *Registry) spendWork(key queue.Account, work time.Duration, mayRefuse bool) (wait time.Duration, err error) {
+	r.accounts.with(key, func(a *account) {
+		before := a.work
+		if wait = r.charge(&a.work, work, workBurst); mayRefuse && wait > maxWait {
+			a.work, wait, err = before, 0, errOverworked
+		}
+	})
+	return wait, err
+}
+
+// copiesWork returns what a message costs in copies to its publisher's own subscriptions, of whom u may be nil. Other readers are free.
+func (r *Registry) copiesWork(u *user, m *engine.Message) (work time.Duration) {
+	if u == nil {
+		return 0
+	}
+	sessions, copies := u.counts()
+	if copies > fewPatterns {
+		copies = 0
+		work = r.Hub.MatchPatterns(m.Channel, func(pattern string) { copies += u.holders(pattern) })
+	}
+	return work + time.Duration(sessions+copies)*hub.CopyWork(len(m.Data)+len(m.Channel))
+}
+
+// A payer is a client whose reads are charged to its account. It implements hub.Payer.
+type payer struct {
+	registry *Registry
+	identity *auth.Identity
+	address  string
+	sleep    func(time.Duration) (goOn bool)
+}
+
+func (p payer) BeginRead() (end func()) {
+	r := p.registry
+	if !r.metered(p.identity) {
+		return func() {}
+	}
+	key := accountOf(p.identity, p.address)
+	var mayRead chan struct{}
+	r.accounts.with(key, func(a *account) {
+		if a.readers++; a.mayRead == nil {
+			a.mayRead = make(chan struct{}, maxReads)
+		}
+		mayRead = a.mayRead
+	})
+	mayRead <- struct{}{}
+	for wait := time.Duration(0); p.sleep(wait); {
+		if r.accounts.with(key, func(a *account) { wait = r.charge(&a.reads, 0, readBurst) }); wait == 0 {
+			break
+		}
+	}
+	return func() {
+		<-mayRead
+		r.accounts.with(key, func(a *account) { a.readers-- })
+	}
+}
+
+func (p payer) ChargeRead(work time.Duration) {
+	if r := p.registry; r.metered(p.identity) {
+		r.accounts.with(accountOf(p.identity, p.address), func(a *account) { r.charge(&a.reads, work, readBurst) })
+	}
+}

@@ -1,0 +1,99 @@
+package hub
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/sluice/sluice/hub/engine"
+)
+
+// Work is charged as the time that it usually takes, and never measured: a measurement would include waits, and other clients' work.
+const (
+	readWork    = 50 * time.Microsecond // for each page
+	itemWork    = time.Microsecond      // for each message or entry on it
+	scannedWork = 10 * time.Nanosecond  // for each byte of the names that a pattern is tried on
+	stepWork    = 10 * time.Nanosecond  // for each step of a search among the patterns
+	copyWork    = 100 * time.Nanosecond // for each delivery, beside its bytes
+
+	// A session's first copies of a message, and a short search, are the price of any subscription.
+	freeCopies = 4
+	freeSteps  = 1000
+	// Finding who caused more than that is work too, so it is done for one message in so many.
+	auditEvery = 16
+)
+
+// CopyWork returns the cost of sending so many bytes to one session.
+func CopyWork(bytes int) time.Duration { return copyWork + time.Duration(bytes/4) }
+
+// A Payer is charged for reading stored messages and presence lists.
+type Payer interface {
+	// BeginRead waits until the payer may have a page read. It is called under no lock.
+	BeginRead() (end func())
+	// ChargeRead never waits.
+	ChargeRead(work time.Duration)
+}
+
+// Unmetered is a Payer, and the part of a Client, that is charged nothing.
+type Unmetered struct{}
+
+// BeginRead implements Payer.
+func (Unmetered) BeginRead() (end func()) { return func() {} }
+
+// ChargeRead implements Payer.
+func (Unmetered) ChargeRead(time.Duration) {}
+
+// ChargeDelivery implements Client.
+func (Unmetered) ChargeDelivery(time.Duration) {}
+
+// MatchPatterns calls each with the patterns that match a channel, and returns the cost of finding them.
+func (h *Hub) MatchPatterns(channel string, each func(pattern string)) time.Duration {
+	var few [8]*topic
+	topics, steps := h.patterns.Search(few[:0], channel)
+	for _, t := range topics {
+		each(t.name.Text)
+	}
+	return time.Duration(steps) * stepWork
+}
+
+// An audit finds the subscribers who make a message costly for its publisher.
+type audit struct {
+	slowChannel string // whose search is to be blamed on someone, or ""
+	steps       int
+
+	copies   map[*Subscriber]int // of one message; nil unless they are being counted
+	eachCopy time.Duration
+}
+
+func (a *audit) noteSearch(channel string, steps int) {
+	if steps > freeSteps && rand.IntN(auditEvery) == 0 {
+		a.slowChannel, a.steps = channel, steps
+	}
+}
+
+// noteOverlap is told of a message that goes to so many topics, before it does.
+func (a *audit) noteOverlap(m *engine.Message, topics int) {
+	switch {
+	case topics <= freeCopies:
+	case len(m.Data) >= largePayload:
+		a.copies, a.eachCopy = map[*Subscriber]int{}, CopyWork(len(m.Data))
+	case rand.IntN(auditEvery) == 0:
+		a.copies, a.eachCopy = map[*Subscriber]int{}, auditEvery*CopyWork(sizeGuess(m, engine.Name{}))
+	}
+}
+
+// charge is called under no lock.
+func (a *audit) charge(h *Hub) {
+	if a.slowChannel != "" {
+		if t, found := h.patterns.Blame(a.slowChannel, rand.IntN(a.steps)); found {
+			if members := t.list(); len(members) > 0 {
+				members[rand.IntN(len(members))].subscriber.client().ChargeDelivery(auditEvery * time.Duration(a.steps) * stepWork)
+			}
+		}
+	}
+	for s, copies := range a.copies {
+		if copies > freeCopies {
+			s.client().ChargeDelivery(time.Duration(copies-freeCopies) * a.eachCopy)
+		}
+	}
+	*a = audit{}
+}

@@ -1,0 +1,248 @@
+package hub
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/hub/queue"
+)
+
+// throttledOverhead is what the budget counts for remembering one channel.
+const throttledOverhead = 192
+
+// A throttle lets one value of each channel through in an interval. All of a topic's viewers who have the same
+// interval share one, so a viewer has no state for each channel. It is guarded by the topic's lock.
+//
+// Viewers are numbered as they join. A newcomer gets its first value of a channel at once, whatever the others wait for,
+// so each channel remembers by those numbers who has had what.
+type throttle struct {
+	topic    *topic
+	group    *queue.Group
+	interval time.Duration
+	format   *Format
+
+	viewers []viewer
+	joins   uint64
+	payer   atomic.Pointer[Subscriber] // one of the viewers
+
+	channels map[string]*throttled
+	running  []*throttled // the same, by the end of their intervals
+	timer    *time.Timer
+	memory   *queue.Holding
+
+	due []dueValue // scratch
+}
+
+type viewer struct {
+	member
+	number uint64
+}
+
+// An audience is the viewers whose numbers are above after, up to through, apart from the sender that is to be skipped.
+type audience struct {
+	after, through uint64
+	skip           string
+}
+
+func (a audience) empty() bool { return a.after >= a.through }
+
+// A throttled is a channel whose interval is running.
+type throttled struct {
+	dueValue        // its newest, and those who lack that
+	seen     uint64 // the viewers up to this number were there for its last message
+	rested   uint64 // and those up to this one have had nothing since the interval began
+	until    time.Time
+}
+
+type dueValue struct {
+	channel string
+	value   queue.Delivery
+	audience
+}
+
+func (t *topic) throttleFor(s *Subscriber, interval time.Duration) *throttle {
+	format := s.format.Load()
+	for _, th := range t.throttles {
+		if th.interval == interval && th.format == format {
+			return th
+		}
+	}
+	th := &throttle{topic: t, group: s.hub.queues, interval: interval, format: format}
+	th.payer.Store(s)
+	th.clear()
+	t.throttles = append(t.throttles, th)
+	return th
+}
+
+func (th *throttle) add(m member) {
+	th.joins++
+	m.subscription.place = int32(len(th.viewers))
+	th.viewers = append(th.viewers, viewer{m, th.joins})
+}
+
+// remove takes a viewer out. With flush, it first gets the values that it lacks.
+func (th *throttle) remove(place int, flush bool) member {
+	removed, last := th.viewers[place], len(th.viewers)-1
+	if flush {
+		th.flush(th.viewers[place : place+1])
+	}
+	th.viewers[last].subscription.place = int32(place)
+	th.viewers[place], th.viewers[last] = th.viewers[last], viewer{}
+	if th.viewers = shrunk(th.viewers[:last]); last > 0 {
+		th.payer.Store(th.viewers[0].subscriber)
+	} else {
+		th.clear()
+		th.topic.throttles = slices.DeleteFunc(th.topic.throttles, func(other *throttle) bool { return other == th })
+	}
+	return removed.member
+}
+
+// count returns the number of viewers other than the session named by skip.
+func (th *throttle) count(skip string) int {
+	if skip != "" && slices.ContainsFunc(th.viewers, func(v viewer) bool { return v.subscriber.sender == skip }) {
+		return len(th.viewers) - 1
+	}
+	return len(th.viewers)
+}
+
+// deliver takes a run of messages, and returns the queues that are congested, appended to the others.
+func (th *throttle) deliver(run queue.Run, skip string, congested []*queue.Queue) []*queue.Queue {
+	grown := 0
+	for i, length := 0, run.Len(); i < length; i++ {
+		channel := run.Key(i)
+		if i+1 < length && run.Key(i+1) == channel {
+			continue
+		}
+		c := th.channels[channel]
+		if c == nil {
+			c = &throttled{dueValue: dueValue{channel: channel}, rested: th.joins}
+			th.channels[channel], grown = c, grown+throttledOverhead+len(channel)
+			th.begin(c)
+		}
+		value := *run.One(i)
+		th.addDue(dueValue{channel, value, audience{c.seen, th.joins, skip}})
+		if c.seen > 0 {
+			grown += value.Size - c.value.Size
+			c.value, c.audience = value, audience{0, c.seen, skip}
+		}
+		c.seen = th.joins
+	}
+	if grown != 0 {
+		th.memory.Add(grown)
+	}
+	return th.send(th.viewers, congested)
+}
+
+func (th *throttle) begin(c *throttled) {
+	c.until = time.Now().Add(th.interval)
+	if th.running = append(th.running, c); len(th.running) > 1 {
+		return
+	}
+	if th.timer == nil {
+		th.timer = time.AfterFunc(th.interval, th.endIntervals)
+	} else {
+		th.timer.Reset(th.interval)
+	}
+}
+
+// endIntervals sends on what came for the channels whose intervals are over.
+func (th *throttle) endIntervals() {
+	th.topic.mu.Lock()
+	defer th.topic.mu.Unlock()
+	now, freed := time.Now(), 0
+	for len(th.running) > 0 && !th.running[0].until.After(now) {
+		c := th.running[0]
+		th.running[0], th.running = nil, th.running[1:]
+		if c.empty() {
+			delete(th.channels, c.channel)
+			freed += throttledOverhead + len(c.channel)
+			continue
+		}
+		th.addDue(dueValue{c.channel, c.value, audience{c.after, min(c.through, c.rested), c.skip}})
+		if c.after, c.rested = max(c.after, c.rested), c.seen; c.empty() {
+			freed, c.value = freed+c.value.Size, queue.Delivery{}
+		}
+		th.begin(c)
+	}
+	th.memory.Add(-freed)
+	if th.send(th.viewers, nil); len(th.running) > 0 {
+		// Channels whose intervals end a moment apart share one wake-up and one write.
+		th.timer.Reset(max(time.Until(th.running[0].until), th.interval/16))
+	} else {
+		th.clear() // a map never shrinks
+	}
+}
+
+// flush sends some viewers all the values that they lack.
+func (th *throttle) flush(viewers []viewer) {
+	for _, c := range th.running {
+		th.addDue(c.dueValue)
+	}
+	th.send(viewers, nil)
+}
+
+func (th *throttle) clear() {
+	if th.memory.End(); th.timer != nil {
+		th.timer.Stop()
+	}
+	th.channels, th.running, th.due, th.memory = map[string]*throttled{}, nil, nil, th.group.NewHolding(th)
+}
+
+func (th *throttle) addDue(v dueValue) {
+	if !v.empty() {
+		th.due = append(th.due, v)
+	}
+}
+
+// send empties due. Consecutive values for one audience go together.
+func (th *throttle) send(viewers []viewer, congested []*queue.Queue) []*queue.Queue {
+	for due := th.due; len(due) > 0; {
+		var runs []*values
+		to := due[0].audience
+		for ; len(due) > 0 && due[0].audience == to; due = due[1:] {
+			if v := &due[0]; v.value.Payload != nil {
+				runs = append(runs, largeValue(v.channel, &v.value))
+			} else {
+				runs = appendValue(runs, th.format, v.channel, v.value.Head.Bytes(), th.group.Step())
+			}
+		}
+		seal(runs)
+		for i := range viewers {
+			if v := &viewers[i]; v.number > to.after && v.number <= to.through && v.take(runs, to.skip) == queue.Congested {
+				congested = append(congested, &v.subscriber.Queue)
+			}
+		}
+	}
+	clear(th.due)
+	th.due = th.due[:0]
+	return congested
+}
+
+func (v *viewer) take(runs []*values, skip string) (outcome queue.Outcome) {
+	defer v.subscriber.Recover()
+	for _, run := range runs {
+		if skip != "" && v.subscriber.sender == skip {
+			v.latest.Skip(run)
+		} else {
+			outcome = v.latest.Deliver(run)
+		}
+	}
+	return outcome
+}
+
+// Account implements queue.Holder.
+func (th *throttle) Account() queue.Account { return th.payer.Load().Owner().Account() }
+
+// Dropped implements queue.Holder. Only the viewer that was charged is closed, and the others open anew.
+func (th *throttle) Dropped(limit queue.Limit, bytes int) {
+	th.payer.Load().Owner().Dropped(limit, bytes)
+	th.topic.mu.Lock()
+	th.clear()
+	viewers := slices.Clone(th.viewers)
+	th.topic.mu.Unlock()
+	for _, v := range viewers {
+		v.subscriber.tellGap(th.topic.name)
+		v.latest.NewSnapshot().Start(false)
+	}
+}
