@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/hub/glob"
 )
 
-// history implements engine.History. This file reads it, and store.go changes it.
+// history implements engine.History. This file reads it, and store.go and reload.go change it.
 //
 // One counter numbers the messages of all channels. That lets a channel be forgotten entirely, and yet
 // never hide a hole: a cursor is valid only if nothing later than it has been dropped, from the channel
@@ -28,16 +28,21 @@ type history struct {
 	// in one order. A delivery may wait for a congested queue, so no two channels share one.
 	channels channelLocks
 
+	reloading sync.Mutex // held throughout Retain
+
 	mu        sync.Mutex
 	retention atomic.Pointer[engine.Retention] // may be read without mu
-	lists     []expiryList                     // one for each rule
+	lists     []*expiryList                    // one for each rule
+	retired   []*expiryList                    // those of the rules before, until a reload has emptied them
+	unkept    *expiryList                      // for the logs that a reload has yet to drop
 	logs      btree.Map[string, *log]
 	seq       uint64
-	memory    int64
+	held      usage
 }
 
 func newHistory() *history {
 	h := &history{epoch: rand.Uint64() | 1, started: time.Now(), channels: channelLocks{inUse: map[string]*channelLock{}}}
+	h.unkept = newExpiryList(engine.Rule{}, 0)
 	h.retention.Store(new(engine.Retention))
 	return h
 }
@@ -58,10 +63,7 @@ func (h *history) settle(channel string) { h.channels.with(channel, func() {}) }
 func (h *history) Since(channel string, after, through engine.Position) (page []engine.Message, more bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	l, known := h.logs.Get(channel)
-	if rule := h.retention.Load().RuleFor(channel); !known && rule >= 0 {
-		l = &log{droppedSeq: h.lists[rule].forgottenSeq}
-	}
+	l := h.logOf(channel)
 	if l == nil || after.Epoch != h.epoch || after.Seq < l.droppedSeq {
 		return nil, false, engine.ErrMissing
 	}
@@ -86,7 +88,8 @@ func (h *history) Newest(name engine.Name, from string) (engine.Values, error) {
 	if name.Pattern {
 		page = h.newestByPrefix(glob.Prefix(name.Text), from, pageLength)
 	} else {
-		page.Messages = h.newestByPrefix(name.Text, "", 1).Messages
+		page = h.newestByPrefix(name.Text, "", 1)
+		page.Next = ""
 	}
 	// A client can choose a pattern that is slow to match, so this is done without the lock.
 	page.Messages = slices.DeleteFunc(page.Messages, func(m engine.Message) bool {
@@ -111,6 +114,8 @@ func (h *history) newestByPrefix(prefix, from string, channels int) (page engine
 			page.Next = channel
 			return false
 		}
+		page.Scanned += len(channel)
+		h.refile(l)
 		if r := l.records[len(l.records)-1]; !r.expired(now) {
 			page.Messages, size = append(page.Messages, h.message(r)), size+len(r.data)
 		}

@@ -3,6 +3,7 @@
 // # Locks
 //
 //	channelLock → history.mu
+//	history.reloading → history.mu
 //	channelLock → Receiver.Deliver, for that kept channel
 //	presence.mu → Receiver.PresenceChanged
 //
@@ -70,7 +71,7 @@ func (b bus) Publish(messages []engine.Message, results []engine.Result) {
 
 func (b bus) publishKept(messages []engine.Message, results []engine.Result) {
 	b.history.channels.with(messages[0].Channel, func() {
-		b.history.add(messages)
+		results[0].Started = b.history.add(messages)
 		b.receiver.Deliver(messages, results)
 	})
 }

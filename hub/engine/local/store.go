@@ -3,10 +3,9 @@ package local
 import (
 	"bytes"
 	"cmp"
+	"runtime"
 	"slices"
 	"time"
-
-	"github.com/tidwall/btree"
 
 	"github.com/sluice/sluice/hub/engine"
 )
@@ -15,15 +14,35 @@ const (
 	// What max-kept-memory counts for a message and for a channel, beyond their own bytes.
 	recordOverhead = 160
 	logOverhead    = 96
-	// pageLength is how many messages or channels are read, or expire, in one hold of the lock.
+	// pageLength is how many messages or channels are read, moved or dropped in one hold of the lock.
 	pageLength = 512
 )
+
+// A usage is what the bounds limit.
+type usage struct{ memory, channels int64 }
+
+func (u *usage) add(more usage) {
+	u.memory += more.memory
+	u.channels += more.channels
+}
+
+func (u *usage) minus(other usage) usage {
+	return usage{u.memory - other.memory, u.channels - other.channels}
+}
 
 // An expiryList holds the messages of one rule by age, which is also the order in which they expire.
 type expiryList struct {
 	engine.Rule
 	head         record // of a ring, so head.newer is the oldest message; it alone has no log
 	forgottenSeq uint64 // the highest Seq of any channel that was forgotten
+	held         usage  // by the logs that point to it
+	retired      bool   // a reload has replaced its rule
+}
+
+func newExpiryList(rule engine.Rule, forgottenSeq uint64) *expiryList {
+	list := &expiryList{Rule: rule, forgottenSeq: forgottenSeq}
+	list.head.older, list.head.newer = &list.head, &list.head
+	return list
 }
 
 // A log is one channel's messages, of which there is at least one.
@@ -33,6 +52,7 @@ type log struct {
 	records    []*record // by Seq
 	unused     int       // slots of its array before records
 	droppedSeq uint64    // nothing after it is missing
+	memory     int64     // its own and its records'
 }
 
 // A record is one kept message.
@@ -47,46 +67,29 @@ type record struct {
 	older, newer *record // in the expiryList
 }
 
-// Retain puts what is kept under new rules.
-func (h *history) Retain(retention engine.Retention) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if old := h.retention.Swap(&retention); slices.Equal(retention.Rules, old.Rules) {
-		h.trim()
-		return
-	}
-	var all []*record
-	for _, l := range h.logs.Values() {
-		all = append(all, l.records...)
-	}
-	slices.SortFunc(all, func(a, b *record) int { return cmp.Compare(a.seq, b.seq) })
+func (l *log) cost() int64    { return int64(logOverhead + len(l.channel)) }
+func (r *record) cost() int64 { return int64(recordOverhead + len(r.data) + len(r.from) + len(r.skip)) }
 
-	// The old rules may have let messages pass unkept, so no older cursor is valid for an unknown channel.
-	h.seq++
-	h.logs, h.memory, h.lists = btree.Map[string, *log]{}, 0, make([]expiryList, len(retention.Rules))
-	for i, rule := range retention.Rules {
-		h.lists[i] = expiryList{Rule: rule, forgottenSeq: h.seq}
-		head := &h.lists[i].head
-		head.older, head.newer = head, head
-	}
-	for _, r := range all {
-		if l := h.open(r.log.channel); l != nil {
-			if len(l.records) == 0 {
-				l.droppedSeq = r.log.droppedSeq
-			}
-			h.append(l, r)
-		}
-	}
-	h.trim()
+func (r *record) expired(now time.Duration) bool { return now-r.at >= r.log.list.TTL }
+
+func (r *record) linkAfter(older *record) {
+	r.older, r.newer = older, older.newer
+	r.older.newer, r.newer.older = r, r
 }
 
-// add numbers and keeps messages, which are all for one channel.
-func (h *history) add(messages []engine.Message) {
+func (r *record) unlink() { r.older.newer, r.newer.older = r.newer, r.older }
+
+// add numbers and keeps messages, which are all for one channel. It reports whether they began its log.
+func (h *history) add(messages []engine.Message) (started bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	l := h.open(messages[0].Channel)
+	l, before := h.logOf(messages[0].Channel), h.held
 	if l == nil {
-		return
+		return false
+	}
+	if started = len(l.records) == 0; started {
+		h.logs.Set(l.channel, l)
+		h.count(l, usage{l.cost(), 1})
 	}
 	now := time.Since(h.started)
 	for i := range messages {
@@ -95,33 +98,43 @@ func (h *history) add(messages []engine.Message) {
 		m.Position = engine.Position{Epoch: h.epoch, Seq: h.seq}
 		h.append(l, &record{data: bytes.Clone(m.Data), from: m.From, skip: m.Skip, json: m.JSON, anonymous: m.Anonymous, seq: h.seq, at: now})
 	}
-	h.trim()
+	// A publisher makes room for itself alone. What a lowered bound leaves over is for Retain to drop.
+	h.trim(h.held.minus(before))
+	return started
 }
 
-// open returns the log to append to, or nil if no rule keeps the channel.
-func (h *history) open(channel string) *log {
-	if l, known := h.logs.Get(channel); known {
-		return l
+// logOf returns a channel's log, an empty one if it has none, or nil if no rule keeps it.
+func (h *history) logOf(channel string) *log {
+	l, known := h.logs.Get(channel)
+	if known {
+		h.refile(l)
+	} else {
+		list := h.listFor(channel)
+		l = &log{channel: channel, list: list, droppedSeq: list.forgottenSeq}
 	}
-	rule := h.retention.Load().RuleFor(channel)
-	if rule < 0 {
+	if l.list == h.unkept {
 		return nil
 	}
-	l := &log{channel: channel, list: &h.lists[rule], droppedSeq: h.lists[rule].forgottenSeq}
-	h.logs.Set(channel, l)
-	h.memory += l.cost()
 	return l
 }
 
-func (l *log) cost() int64    { return int64(logOverhead + len(l.channel)) }
-func (r *record) cost() int64 { return int64(recordOverhead + len(r.data)) }
+func (h *history) listFor(channel string) *expiryList {
+	if rule := h.retention.Load().RuleFor(channel); rule >= 0 {
+		return h.lists[rule]
+	}
+	return h.unkept
+}
+
+func (h *history) count(l *log, change usage) {
+	l.memory += change.memory
+	l.list.held.add(change)
+	h.held.add(change)
+}
 
 func (h *history) append(l *log, r *record) {
-	head := &l.list.head
-	r.log, r.older, r.newer = l, head.older, head
-	r.older.newer, head.older = r, r
-	l.records = append(l.records, r)
-	h.memory += r.cost()
+	r.log, l.records = l, append(l.records, r)
+	r.linkAfter(l.list.head.older)
+	h.count(l, usage{memory: r.cost()})
 	if len(l.records) > l.list.Keep {
 		h.dropOldest(l)
 	}
@@ -129,46 +142,65 @@ func (h *history) append(l *log, r *record) {
 
 func (h *history) dropOldest(l *log) {
 	r := l.records[0]
-	r.older.newer, r.newer.older = r.newer, r.older
+	r.unlink()
 	l.records[0], l.records, l.droppedSeq = nil, l.records[1:], max(l.droppedSeq, r.seq)
 	if l.unused++; l.unused > len(l.records)+8 { // a log that has shrunk must not hold on to a large array
 		l.records, l.unused = slices.Clone(l.records), 0
 	}
-	h.memory -= r.cost()
+	h.count(l, usage{memory: -r.cost()})
 	if len(l.records) == 0 {
 		l.list.forgottenSeq = max(l.list.forgottenSeq, l.droppedSeq)
 		h.logs.Delete(l.channel)
-		h.memory -= l.cost()
+		h.count(l, usage{-l.cost(), -1})
 	}
 }
 
-// trim drops the oldest messages of all until the bounds hold.
-func (h *history) trim() {
-	bounds := h.retention.Load()
-	for bounds.MaxMemory > 0 && h.memory > bounds.MaxMemory || bounds.MaxChannels > 0 && h.logs.Len() > bounds.MaxChannels {
-		var oldest *record
-		for i := range h.lists {
-			if r := h.lists[i].head.newer; r.log != nil && (oldest == nil || r.seq < oldest.seq) {
-				oldest = r
-			}
+// trim drops the oldest messages of the rule that holds most, until the bounds hold or it has freed
+// as much as is due. It does nothing while a reload is moving records, since the lists then lack their oldest.
+func (h *history) trim(due usage) {
+	for steps := 1; h.retired == nil; steps++ {
+		var fullest *expiryList
+		switch bounds := h.retention.Load(); {
+		case due.channels > 0 && bounds.MaxChannels > 0 && h.held.channels > int64(bounds.MaxChannels):
+			fullest = h.fullest(func(list *expiryList) int64 { return list.held.channels })
+		case due.memory > 0 && bounds.MaxMemory > 0 && h.held.memory > bounds.MaxMemory:
+			fullest = h.fullest(func(list *expiryList) int64 { return list.held.memory })
+		default:
+			return
 		}
-		h.dropOldest(oldest.log)
+		before := h.held
+		h.dropOldest(fullest.head.newer.log)
+		due.add(h.held.minus(before))
+		h.shareLock(steps)
 	}
 }
 
-func (r *record) expired(now time.Duration) bool { return now-r.at >= r.log.list.TTL }
+// fullest returns the list that holds most and, of several, the one with the oldest message.
+func (h *history) fullest(held func(*expiryList) int64) *expiryList {
+	return slices.MaxFunc(h.lists, func(a, b *expiryList) int {
+		return cmp.Or(cmp.Compare(held(a), held(b)), cmp.Compare(b.head.newer.seq, a.head.newer.seq))
+	})
+}
 
 // expire frees what is past its time. Reads do not rely on it.
 func (h *history) expire() {
-	for dropped := pageLength; dropped == pageLength; {
-		h.mu.Lock()
-		now := time.Since(h.started)
-		dropped = 0
-		for i := range h.lists {
-			for head := &h.lists[i].head; dropped < pageLength && head.newer != head && head.newer.expired(now); dropped++ {
-				h.dropOldest(head.newer.log)
-			}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now, steps := time.Since(h.started), 0
+	for _, list := range h.lists {
+		for head := &list.head; !list.retired && head.newer != head && head.newer.expired(now); {
+			h.dropOldest(head.newer.log)
+			steps++
+			h.shareLock(steps)
 		}
+	}
+}
+
+// shareLock lets others have mu after each pageLength steps of a long task, so anything may change across it.
+func (h *history) shareLock(steps int) {
+	if steps%pageLength == 0 {
 		h.mu.Unlock()
+		runtime.Gosched() // or this goroutine would have the lock again before a waiter has woken
+		h.mu.Lock()
 	}
 }

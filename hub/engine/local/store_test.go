@@ -29,6 +29,7 @@ func TestHistoryNeverHidesAHole(t *testing.T) {
 				published int
 			}
 			var cursors []cursor
+			reloading := false
 			t.Repeat(map[string]func(*rapid.T){
 				"publish": func(t *rapid.T) {
 					name := channel.Draw(t, "channel")
@@ -41,7 +42,24 @@ func TestHistoryNeverHidesAHole(t *testing.T) {
 				},
 				"wait":   func(*rapid.T) { time.Sleep(40 * time.Second) },
 				"expire": func(*rapid.T) { s.expire() },
-				"reload": func(*rapid.T) { s.Retain(retention()) },
+				"reload": func(*rapid.T) {
+					for s.moveNewest() {
+					}
+					s.Retain(retention())
+					reloading = false
+				},
+				"begin a reload": func(*rapid.T) {
+					if s.retired == nil {
+						s.replaceRules(retention())
+						reloading = true
+					}
+				},
+				"move": func(*rapid.T) {
+					if !s.moveNewest() {
+						s.Retain(*s.retention.Load())
+						reloading = false
+					}
+				},
 				"": func(t *rapid.T) {
 					for _, m := range cursors {
 						missed, _, err := s.Since(m.channel, m.position, present(s))
@@ -50,8 +68,12 @@ func TestHistoryNeverHidesAHole(t *testing.T) {
 							t.Fatalf("from %+v, with %d published, the history is %v", m, published[m.channel], missed)
 						}
 					}
-					if r := s.retention.Load(); r.MaxMemory > 0 && s.memory > r.MaxMemory || r.MaxChannels > 0 && s.logs.Len() > r.MaxChannels {
-						t.Fatalf("%d bytes in %d channels, under %+v", s.memory, s.logs.Len(), r)
+					if reloading {
+						return
+					}
+					checkLists(t, s)
+					if r := s.retention.Load(); r.MaxMemory > 0 && s.held.memory > r.MaxMemory || r.MaxChannels > 0 && s.logs.Len() > r.MaxChannels {
+						t.Fatalf("%d bytes in %d channels, under %+v", s.held.memory, s.logs.Len(), r)
 					}
 				},
 			})
@@ -77,8 +99,41 @@ func TestBoundsDropTheOldestAndExpiryFreesEverything(t *testing.T) {
 
 		time.Sleep(time.Minute)
 		s.expire()
-		expect(t, "memory and channels", fmt.Sprint(s.memory, s.logs.Len()), "0 0")
+		expect(t, "memory and channels", fmt.Sprint(s.held.memory, s.logs.Len()), "0 0")
 	})
+}
+
+// checkLists fails unless each record is in its rule's list, in order, and all counts are right.
+func checkLists(t rapid.TB, h *history) {
+	var total usage
+	for _, list := range h.lists {
+		var held usage
+		for r := list.head.newer; r.log != nil; r = r.newer {
+			if l := r.log; r.seq <= r.older.seq || l.list != list || h.listFor(l.channel) != list || len(l.records) > list.Keep {
+				t.Fatalf("message %d of %s is misplaced under %+v", r.seq, l.channel, list.Rule)
+			}
+			if held.memory += r.cost(); r == r.log.records[0] {
+				held.add(usage{r.log.cost(), 1})
+			}
+		}
+		if total.add(held); held != list.held {
+			t.Fatalf("%+v holds %+v, and counts %+v", list.Rule, held, list.held)
+		}
+	}
+	if total != h.held || total.channels != int64(h.logs.Len()) {
+		t.Fatalf("the lists hold %+v, and the history counts %+v in %d logs", total, h.held, h.logs.Len())
+	}
+}
+
+func TestSendersCountAsMemoryAndNamesAsScanned(t *testing.T) {
+	s := newHistory()
+	s.Retain(engine.Retention{Rules: []engine.Rule{{Match: "*", Keep: 1, TTL: time.Hour}}})
+	s.add([]engine.Message{{Channel: "a.1", Data: []byte("1"), From: "alice", Skip: "id"}})
+	expect(t, "memory", s.held.memory, int64(logOverhead+recordOverhead+len("a.1"+"1"+"alice"+"id")))
+	s.add([]engine.Message{{Channel: "a.22"}})
+	s.add([]engine.Message{{Channel: "b"}})
+	page, _ := s.Newest(engine.Name{Text: "a.*x", Pattern: true}, "")
+	expect(t, "scanned for no match", page.Scanned, len("a.1"+"a.22"))
 }
 
 func present(h *history) engine.Position { return engine.Position{Epoch: h.epoch, Seq: h.seq} }
