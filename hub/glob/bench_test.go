@@ -37,7 +37,7 @@ var (
 func benchmarkSearch(b *testing.B, x *Index[string], matches int, names ...string) {
 	b.ReportAllocs()
 	var dst []string
-	next, steps, total := 0, 0, 0
+	var next, steps, total int
 	for b.Loop() {
 		if dst, steps = x.Search(dst[:0], names[next]); len(dst) != matches {
 			b.Fatalf("%q matches %d patterns", names[next], len(dst))

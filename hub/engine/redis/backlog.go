@@ -151,7 +151,7 @@ func (c *connection) storeSegment(r *rules, s *segment) error {
 				fields, size = append(fields, decimal(m.after), m.from, string(m.data)), size+len(m.data)
 			}
 			remaining, length = remaining[taken:], length+max(taken, 1)
-			page = append(page, channel, decimal(t.rule.Keep), microseconds(t.rule.TTL), strconv.FormatBool(t.unreadable),
+			page = append(page, channel, t.rule.Match, decimal(t.rule.Keep), microseconds(t.rule.TTL), strconv.FormatBool(t.unreadable),
 				decimal(s.counts[channel]-len(remaining)), decimal(taken))
 			if page = append(page, fields...); length >= pageLength || size >= engine.PageBytes {
 				if err := send(); err != nil {

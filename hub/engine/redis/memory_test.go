@@ -55,6 +55,31 @@ func TestMaxKeptMemoryCountsWhatRedisSpends(t *testing.T) {
 	}
 }
 
+// The flood's oldest channel lies behind more channels of another rule than one script looks at.
+func TestRoomIsMadeBehindManyChannelsOfAnotherRule(t *testing.T) {
+	t.Parallel()
+	const quiet, bound = 1000, 2500
+	redis := redistest.Start(t)
+	n := Start(t, engineFor(t, Options{URL: redis.URL, Prefix: prefix}), engine.Retention{Rules: Rules.Rules, MaxChannels: bound})
+	n.Say("log.first", "")
+	sayToEach(n, "value.", quiet)
+	sayToEach(n, "log.", bound)
+	Equal(t, "channels", number(redis.CLI("ZCARD", own+"kept:ages")), bound)
+	Equal(t, "those of the other rule", countKept(redis, "value."), quiet)
+}
+
+func sayToEach(n *Node, prefix string, channels int) {
+	batch := make([]engine.Message, channels)
+	for i := range batch {
+		batch[i] = Message(fmt.Sprint(prefix, i), "1")
+	}
+	n.Send(batch...)
+}
+
+func countKept(redis *redistest.Server, prefix string) int {
+	return int(number(redis.CLI("ZLEXCOUNT", own+"kept:names", "["+prefix, "("+prefix+"~")))
+}
+
 func TestPackingKeepsGroupsAndTheirReaders(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)

@@ -90,6 +90,9 @@ func (c *connection) publish(rules *rules, pipeline []publication, mayRetry bool
 		for j := range pipeline[i].results {
 			pipeline[i].results[j].Err = err
 		}
+		if err == nil && pipeline[i].rule != nil {
+			pipeline[i].results[0].Started, _ = reply.AsBool()
+		}
 	}
 }
 
@@ -98,7 +101,7 @@ func (c *connection) publishCommand(rules *rules, p *publication) rueidis.Comple
 	if p.rule == nil {
 		return c.command("PUBLISH", c.prefix+channel, encodeMessage(&p.messages[0]))
 	}
-	args := c.storeArgs(rules, envelopeStart, c.prefix+channel, channel, decimal(p.rule.Keep), microseconds(p.rule.TTL))
+	args := c.storeArgs(rules, envelopeStart, c.prefix+channel, channel, p.rule.Match, decimal(p.rule.Keep), microseconds(p.rule.TTL))
 	for i := range p.messages {
 		m, via := &p.messages[i], viaSluice
 		if m.Anonymous {

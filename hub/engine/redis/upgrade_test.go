@@ -56,3 +56,31 @@ func TestOpensWhatTheFirstReleaseStored(t *testing.T) {
 	n.Say("log.a", "4")
 	Equal(t, "old and new together", n.Replay("log.a", released.Cursors["log.a 1"]), "2 3 4")
 }
+
+// testdata/release-1.lua is the first release's script for a kept publish. Do not write it anew with later code.
+func TestMakesRoomBesideANodeOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	const bound = 30
+	script, err := os.ReadFile("testdata/release-1.lua")
+	Equal(t, "reading", err, nil)
+	redis := redistest.Start(t)
+	n := Start(t, engineFor(t, Options{URL: redis.URL, Prefix: prefix}), engine.Retention{Rules: Rules.Rules, MaxChannels: bound})
+	publishAsReleased := func(channel string) {
+		Equal(t, "the released script's reply", redis.CLI("EVAL", string(script), "0", own, "released", "", "3600000", decimal(bound), "0",
+			envelopeStart, prefix+channel, channel, "1", "3600000000", "1", "", viaSluice, ""), "0")
+	}
+	sayToEach(n, "value.", bound)
+	memory := redis.CLI("HGET", own+"kept", "memory")
+	publishAsReleased("value.0")
+	Equal(t, "memory, once it has replaced a value", redis.CLI("HGET", own+"kept", "memory"), memory)
+	for i := range bound {
+		publishAsReleased("log.r" + decimal(i))
+	}
+	Equal(t, "values that it has left", countKept(redis, "value."), 0)
+
+	// Were the values that it evicted still counted, their rule would seem to hold most.
+	sayToEach(n, "value.", 3)
+	sayToEach(n, "short.", 3*bound)
+	Equal(t, "channels", number(redis.CLI("ZCARD", own+"kept:ages")), bound)
+	Equal(t, "values", countKept(redis, "value."), 3)
+}

@@ -110,6 +110,44 @@ func maxKeptMemoryHolds(t *testing.T, a, b *Node) {
 	Equal(t, "the newest", b.Replay("log.busy", recent), "last")
 }
 
+func fullestRuleMakesRoom(t *testing.T, a, b *Node) {
+	start := a.Cursor("short.quiet")
+	a.Say("short.quiet", "1", "2")
+	payload := strings.Repeat("x", 10_000)
+	for _, c := range []struct {
+		bounds engine.Retention
+		flood  string
+	}{{engine.Retention{MaxChannels: 10}, "value."}, {engine.Retention{MaxMemory: 200_000}, "log."}} {
+		c.bounds.Rules = Rules.Rules
+		retain(c.bounds, a, b)
+		channels, before := counted(c.flood, 40), map[string]string{}
+		for i, channel := range channels {
+			before[channel] = a.Cursor(channel)
+			[]*Node{a, b}[i%2].Say(channel, payload)
+		}
+		Equal(t, "the oldest of the flood", b.Replay(channels[0], before[channels[0]]), Lost)
+		for _, channel := range channels[35:] {
+			Equal(t, channel+" is kept", b.Replay(channel, before[channel]) == payload, true)
+		}
+		Equal(t, "an older channel of another rule", b.Replay("short.quiet", start), "1 2")
+	}
+}
+
+func keptChannelStartsOnce(t *testing.T, a, b *Node) {
+	started := func(n *Node, channels ...string) (all []bool) {
+		var batch []engine.Message
+		for _, channel := range channels {
+			batch = append(batch, Message(channel, ""))
+		}
+		for _, result := range n.Try(batch...) {
+			all = append(all, result.Started)
+		}
+		return all
+	}
+	Equal(t, "at first", started(a, "chat", "log.a", "log.a", "value.a", "log.a"), []bool{false, true, false, true, false})
+	Equal(t, "later", started(b, "value.a", "value.b"), []bool{false, true})
+}
+
 func changedRulesLeaveNoHole(t *testing.T, a, b *Node) {
 	start, unaffected := a.Cursor("log.a"), a.Cursor("short.a")
 	a.Say("log.a", "kept")

@@ -27,6 +27,8 @@ func Run(t *testing.T, deploy Deployment) {
 		"kept messages expire":              keptMessagesExpire,
 		"max-kept-channels holds":           maxKeptChannelsHolds,
 		"max-kept-memory holds":             maxKeptMemoryHolds,
+		"the fullest rule makes room":       fullestRuleMakesRoom,
+		"a kept channel starts once":        keptChannelStartsOnce,
 		"changed rules leave no hole":       changedRulesLeaveNoHole,
 		"latest opens with a snapshot":      latestOpensWithASnapshot,
 		"a large snapshot is paced":         largeSnapshotIsPaced,

@@ -24,8 +24,8 @@ if stage ~= 'leaving' and rules ~= '' then redis.call('HSET', meta, 'rules:' .. 
 
 local due = redis.call('ZRANGE', deadlines, '-inf', digits(seq), 'BYSCORE', 'LIMIT', '0', digits(steps))
 for _, channel in ipairs(due) do expired = math.max(expired, forget(channel)) end
-local overLimit = evict(steps)
+local overLimit = evict(steps, 16 * steps)
 
-renewTTLs = true
+saveAll = true
 save()
 return (overLimit or #due == steps) and 1 or 0

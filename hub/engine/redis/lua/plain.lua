@@ -8,7 +8,8 @@ local function leaveHole(channel)
 end
 
 while more() do
-  local channel, keep, ttl, hole, count, length = take(), take(), takeNumber(), take() == 'true', takeNumber(), takeNumber()
+  local channel, rule, keep, ttl = take(), take(), take(), takeNumber()
+  local hole, count, length = take() == 'true', takeNumber(), takeNumber()
   local done = tonumber((redis.call('HGET', plainCounts, channel) or ''):match('^' .. mark .. ' (%d+)')) or 0
   local newestKept, messages = 0, {}
   if count > done then
@@ -24,7 +25,7 @@ while more() do
       hole = true -- a stream cannot take it before the later message that it already has
     end
   end
-  if #messages > 0 then append(channel, keep, ttl, messages) end
+  if #messages > 0 then append(channel, rule, keep, ttl, messages) end
   if hole then leaveHole(channel) end
 end
 redis.call('PEXPIRE', plainCounts, digits(keyTTL))

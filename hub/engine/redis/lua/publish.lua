@@ -1,5 +1,5 @@
--- Publishes and stores messages of one kept channel, as one step.
-local envelopeStart, channelInRedis, channel, keep, ttl = take(), take(), take(), take(), takeNumber()
+-- Publishes and stores messages of one kept channel, as one step. Returns 1 if the channel had none.
+local envelopeStart, channelInRedis, channel, rule, keep, ttl = take(), take(), take(), take(), take(), takeNumber()
 
 local messages = {}
 while more() do
@@ -17,6 +17,6 @@ for _, m in ipairs(messages) do
   if type(reply) == 'table' then return redis.error_reply('NOPERM ' .. reply.err) end
 end
 published = published + #messages
-append(channel, keep, ttl, messages)
+local started = append(channel, rule, keep, ttl, messages)
 save()
-return 0
+return started and 1 or 0

@@ -8,11 +8,11 @@ local server, joined, keyTTL, maxChannels, maxMemory = take(), take() == 'true',
 local names = meta .. ':names' -- sorted set: channel, by name
 local ages = meta .. ':ages' -- sorted set: channel, by its last seq
 local deadlines = meta .. ':deadlines' -- sorted set: channel, by its expiry
-local sizes = meta .. ':sizes' -- hash: channel to the bytes of its messages, a space and its overhead
+local sizes = meta .. ':sizes' -- hash: channel to the bytes of its messages, its overhead and its tag, with spaces between
 local plainCounts = meta .. ':heard' -- hash: channel to a mark, a space and how many plain messages since it are stored
 local function stream(channel) return own .. 'stream:' .. channel end
 
-local saved = redis.call('HMGET', meta, 'epoch', 'server', 'seq', 'floor', 'expired', 'dropped', 'memory', 'published')
+local saved = redis.call('HMGET', meta, 'epoch', 'server', 'seq', 'floor', 'expired', 'dropped', 'memory', 'published', 'tallies')
 local epoch, epochServer = saved[1], saved[2]
 local seq = math.max(tonumber(saved[3]) or 0, now)
 local resetSeq = tonumber(saved[4]) or 0 -- when the store was last reset: no earlier cursor is valid
@@ -20,12 +20,34 @@ local expired = tonumber(saved[5]) or 0 -- the last seq of any channel that has 
 local evicted = tonumber(saved[6]) or 0 -- and of any that was evicted for a limit
 local memory = tonumber(saved[7]) or 0
 local published = tonumber(saved[8]) or 0 -- see announce, which no save may follow
-local renewTTLs = false -- some of the store's own keys may be new
+local saveAll = false -- also what a publish never changes, and the TTLs of the store's own keys, which may be new
+
+-- A tally is what the channels with one tag hold: their rule, bytes and number, and a seq that none is older than.
+-- Channels with no tag, or one that has no tally, share the tally of the tag ''.
+--
+-- Nodes of the first release change channels and leave the tallies alone. They also save 'dropped' without
+-- the plus sign that it is given here, which shows that the tallies must start again.
+local packedTallies = (saved[6] or ''):sub(1, 1) == '+' and saved[9] or ''
+local tallies -- by tag, once a script has needed them
+local talliesChanged = false
+
+local function resetTallies()
+  local channels = redis.call('ZCARD', ages)
+  talliesChanged = true
+  tallies = { [''] = channels > 0 and { bytes = memory, channels = channels, from = 0 } or nil }
+end
+
+-- loadTallies comes before any change to a channel.
+local function loadTallies()
+  if tallies then return end
+  if packedTallies == '' then resetTallies() else tallies = cmsgpack.unpack(packedTallies) end
+end
 
 local function save()
-  redis.call('HSET', meta, 'epoch', epoch, 'server', epochServer, 'seq', digits(seq), 'floor', digits(resetSeq),
-    'expired', digits(expired), 'dropped', digits(evicted), 'memory', digits(memory), 'published', digits(published))
-  if renewTTLs then
+  redis.call('HSET', meta, 'seq', digits(seq), 'dropped', '+' .. digits(evicted), 'memory', digits(memory), 'published', digits(published),
+    'tallies', talliesChanged and cmsgpack.pack(tallies) or packedTallies)
+  if saveAll then
+    redis.call('HSET', meta, 'epoch', epoch, 'server', epochServer, 'floor', digits(resetSeq), 'expired', digits(expired))
     for _, key in ipairs { meta, names, ages, deadlines, sizes } do
       if redis.call('PTTL', key) < keyTTL then redis.call('PEXPIRE', key, digits(keyTTL)) end
     end
@@ -45,9 +67,9 @@ if indexLost or not joined and epochServer ~= server then
   if canWrite() then
     if indexLost then
       redis.call('UNLINK', names, ages, deadlines, sizes)
-      memory = 0
+      memory, packedTallies = 0, ''
     end
-    epoch, epochServer, renewTTLs = digits(tonumber(redis.sha1hex(server .. node .. digits(resetSeq)):sub(1, 13), 16) + 1), server, true
+    epoch, epochServer, saveAll = digits(tonumber(redis.sha1hex(server .. node .. digits(resetSeq)):sub(1, 13), 16) + 1), server, true
     redis.call('HSET', meta, 'unheard', digits(resetSeq))
     save()
   end
@@ -90,9 +112,33 @@ local block, messageOverhead = 4096, 160
 local packed = 1024 -- overhead: the stream itself, and its part of the index
 local loose = packed + block
 
-local function sizeOf(channel)
-  local bytes, overhead = (redis.call('HGET', sizes, channel) or ''):match('(%d+) (%d+)')
-  return tonumber(bytes) or 0, tonumber(overhead) or 0
+local function parseSize(text)
+  local bytes, overhead, tag = (text or ''):match('(%d+) (%d+) ?(%d*)')
+  return tonumber(bytes) or 0, tonumber(overhead) or 0, tallies[tag] and tag or ''
+end
+
+local function sizeOf(channel) return parseSize(redis.call('HGET', sizes, channel)) end
+
+local function setSize(channel, bytes, overhead, tag)
+  redis.call('HSET', sizes, channel, digits(bytes) .. ' ' .. overhead .. ' ' .. tag)
+end
+
+-- account adds to what is held under a tag, and in all.
+local function account(tag, bytes, channels)
+  memory, talliesChanged = memory + bytes, true
+  local tally = tallies[tag]
+  if not tally then return end
+  tally.bytes, tally.channels = tally.bytes + bytes, tally.channels + channels
+  if tally.channels <= 0 then tallies[tag] = nil end
+end
+
+-- tagFor returns a rule's tag. A new one is the seq of its first write, so no earlier channel can have it.
+local function tagFor(rule, written)
+  for tag, tally in pairs(tallies) do
+    if tally.rule == rule then return tag end
+  end
+  tallies[digits(written)] = { rule = rule, bytes = 0, channels = 0, from = written }
+  return digits(written)
 end
 
 -- pack gives back a stream's spare capacity. A copy has none, and has the consumer groups.
@@ -104,43 +150,81 @@ end
 -- forget removes a channel, and returns its last seq.
 local function forget(channel)
   local last = lastSeq(channel) or seq
-  local bytes, overhead = sizeOf(channel)
-  memory = memory - bytes - overhead
+  loadTallies()
+  local bytes, overhead, tag = sizeOf(channel)
+  account(tag, -bytes - overhead, -1)
   redis.call('UNLINK', stream(channel))
   redis.call('HDEL', sizes, channel)
   for _, index in ipairs { names, ages, deadlines } do redis.call('ZREM', index, channel) end
   return last
 end
 
--- evict takes from the channels that were written longest ago, and returns true if its steps ran out.
-local function evict(steps)
+-- fullest returns the tag that holds most 'bytes' or 'channels'.
+local function fullest(measure)
+  local best, most
+  for tag, tally in pairs(tallies) do
+    if not most or tally[measure] > most[measure] or tally[measure] == most[measure] and tally.from < most.from then
+      best, most = tag, tally
+    end
+  end
+  return best
+end
+
+-- oldest returns the channel with a tag that was written longest ago, if it finds it in so many looks, and
+-- the looks that are left. It goes on where it last stopped, so it passes each write of another rule once.
+local function oldest(tag, looks)
+  local tally, length = tallies[tag], 1
+  talliesChanged = true
+  while looks > 0 do
+    local page = tally and redis.call('ZRANGE', ages, digits(tally.from), '+inf', 'BYSCORE', 'LIMIT', '0', digits(length)) or {}
+    if #page == 0 then -- the tallies are wrong, as after a script that failed halfway
+      resetTallies()
+      return nil, 0
+    end
+    for i, size in ipairs(redis.call('HMGET', sizes, unpack(page))) do
+      if select(3, parseSize(size)) == tag then
+        tally.from = lastSeq(page[i])
+        return page[i], looks - #page
+      end
+    end
+    tally.from, looks, length = lastSeq(page[#page]) + 1, looks - #page, math.min(2 * length, 64)
+  end
+  return nil, 0
+end
+
+-- evict makes room within the rule that holds most, and returns true if its steps or its looks ran out.
+local function evict(steps, looks)
   for _ = 1, steps do
     local tooMany = maxChannels > 0 and redis.call('ZCARD', ages) > maxChannels
-    local channel = (tooMany or maxMemory > 0 and memory > maxMemory) and redis.call('ZRANGE', ages, '0', '0')[1]
-    if not channel then return false end
+    if not tooMany and not (maxMemory > 0 and memory > maxMemory) then return false end
+    loadTallies()
+    local channel
+    channel, looks = oldest(fullest(tooMany and 'channels' or 'bytes'), looks)
+    if not channel then return true end
     local length = redis.call('XLEN', stream(channel))
     if tooMany or length < 2 then
       evicted = math.max(evicted, forget(channel))
     else
       local share = redis.call('XTRIM', stream(channel), 'MAXLEN', digits(math.floor(length / 2))) / length
-      local bytes, overhead = sizeOf(channel)
+      local bytes, overhead, tag = sizeOf(channel)
       local freed = math.floor(bytes * share)
-      redis.call('HSET', sizes, channel, digits(bytes - freed) .. ' ' .. loose)
-      memory = memory - freed + loose - overhead
+      setSize(channel, bytes - freed, loose, tag)
+      account(tag, loose - overhead - freed, 0)
     end
   end
   return true
 end
 
--- append stores messages, which have their seq.
-local function append(channel, keep, ttl, messages)
+-- append stores messages, which have their seq, and returns true if the channel had none.
+local function append(channel, rule, keep, ttl, messages)
+  loadTallies()
   local key, last, top = stream(channel), lastSeq(channel), messages[#messages].seq
   local prev = last or forgottenSeq(ttl)
   -- The index comes first, so that a failure further on shows as a hole.
   redis.call('ZADD', ages, digits(top), channel)
   redis.call('ZADD', deadlines, digits(top + ttl), channel)
   if not last then redis.call('ZADD', names, '0', channel) end
-  renewTTLs = renewTTLs or memory == 0
+  saveAll = saveAll or memory == 0
 
   local before, added = redis.call('XLEN', key), 0
   for i, m in ipairs(messages) do
@@ -157,15 +241,21 @@ local function append(channel, keep, ttl, messages)
   redis.call('PEXPIRE', key, digits(math.ceil(ttl / 1000)))
 
   -- Trimmed messages are taken to have been of average size, which spares reading them.
-  local length, oldSize, oldOverhead = redis.call('XLEN', key), sizeOf(channel)
+  local length, oldSize, oldOverhead, oldTag = redis.call('XLEN', key), sizeOf(channel)
   local new = math.min(length, #messages)
   local size = math.max(1, math.ceil(added * new / #messages + oldSize * (length - new) / math.max(before, 1)))
   local fresh = keep == '1' or before == 0 and length == #messages
   local intact = oldOverhead == packed and length == before + #messages
   local overhead = size < block and (fresh or intact) and packed or loose
   if fresh and overhead == packed then pack(key) end
-  redis.call('HSET', sizes, channel, digits(size) .. ' ' .. overhead)
-  memory = memory + size + overhead - oldSize - oldOverhead
-  evict(64)
+  local tag = tagFor(rule, top)
+  if size ~= oldSize or overhead ~= oldOverhead or tag ~= oldTag then
+    setSize(channel, size, overhead, tag)
+    account(tag, size + overhead, 1)
+    account(oldTag, -oldSize - oldOverhead, last and -1 or 0)
+  end
+  -- A channel counts for over 1 KB, so even a search through them all ends before the store has grown by an eighth.
+  evict(64, 64 + added / 128)
+  return not last
 end
 
