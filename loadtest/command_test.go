@@ -67,6 +67,13 @@ func TestCommandStartsItsOwnGateway(t *testing.T) {
 	}
 }
 
+func TestCommandGivesItsGatewayTheSettings(t *testing.T) {
+	cmd, stdout := command(t, "256", "crowd", "--viewers=3", "--viewer-channels=7", "--interval=1s", "--", "--heartbeat=1m")
+	if c := finish(t, cmd, stdout, 0).Crowd; c.Current != 3 || c.Channels != 7 || c.IntervalMs != 1000 {
+		t.Errorf("got %s", stdout)
+	}
+}
+
 func TestCommandExitCodes(t *testing.T) {
 	target := launch(t)
 	for code, faulty := range map[int]fault{2: at(2, dropIt), 3: at(40, delay)} {
@@ -139,6 +146,11 @@ func TestCommandNamesWhatIsWrong(t *testing.T) {
 		"broadcast --duration=0s":           "--duration",
 		"slow --stall=NaN":                  "--stall",
 		"idle":                              "idle publishes nothing",
+		"greedy --greed=sloth":              "is not one of replays, ",
+		"typing --greed=replays":            "for the scenario greedy",
+		"typing --interval=1s":              "for the scenario crowd",
+		"crowd --viewers=0":                 "--viewers: 0 is not from 1",
+		"crowd -- --config=/dev/null":       "is not kept",
 		"typing --prefix=a*":                "--prefix",
 		"typing --url=nowhere":              "--url takes",
 		"typing --url=nowhere -- --dev":     "with --url it starts none",

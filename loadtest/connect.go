@@ -31,7 +31,7 @@ const (
 // connectReaders connects the readers. Where a limit of this machine or the gateway stops that, the run goes on with fewer.
 func (r *run) connectReaders(ctx context.Context) error {
 	for number := range r.plan.Readers {
-		r.readers = append(r.readers, &reader{number: number, stalled: r.plan.stalls(number), checker: newChecker(&r.plan, number)})
+		r.readers = append(r.readers, &reader{number: number, stalled: r.plan.stalls(number), checker: newChecker(&r.plan, number), disturbances: r.disturbances})
 	}
 	logins, err := r.connect(ctx, "connecting", concurrentLogins, 1)
 	r.report.Connect = logins
@@ -156,7 +156,7 @@ func (r *run) logIn(ctx context.Context, reader *reader) (err error) {
 	for i := range count {
 		name := r.prefix + strconv.Itoa(first+i*r.plan.Readers)
 		if r.plan.patterns {
-			login.Commands = append(login.Commands, wire.Begin(nil, "psubscribe").String("pattern", name+".*").End())
+			login.Commands = append(login.Commands, psubscribe(name+".*").End())
 		} else {
 			login.Commands = append(login.Commands, wire.Begin(nil, "subscribe").String("channel", name).End())
 		}

@@ -44,7 +44,12 @@ func TestMain(m *testing.M) {
 
 func launch(t *testing.T, flags ...string) Target {
 	t.Helper()
-	target, stop, err := Launch(t.Context(), sluice, flags)
+	return launchWith(t, "", flags...)
+}
+
+func launchWith(t *testing.T, settings string, flags ...string) Target {
+	t.Helper()
+	target, stop, err := Launch(t.Context(), sluice, settings, flags)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,7 +143,7 @@ func proxy(t *testing.T, target Target, published, delivered fault) Target {
 	})
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
-	target.URL, target.own = server.URL, false
+	target.URL, target.PID = server.URL, 0
 	return target
 }
 

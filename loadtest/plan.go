@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/loadtest/internal/stamp"
@@ -30,6 +32,17 @@ type Plan struct {
 	Grace  time.Duration // how long nothing may arrive at the end, before what is missing counts as lost
 	MaxP99 time.Duration // 0 is no limit
 
+	Greed []string // in greedy, the kinds that go on beside the readers
+
+	// In crowd:
+	Viewers        int
+	ViewerChannels int           // kept channels, all of which each viewer follows
+	Updates        int           // a second, over all those channels
+	Interval       time.Duration // of the viewers' subscriptions
+	JoinFirst      bool          // the measured part begins once the viewers are current
+
+	Started func() // if set, is called as the measured part begins, and must not block
+
 	scenario
 }
 
@@ -39,6 +52,9 @@ type scenario struct {
 	variety  int  // how many names each pattern's messages go round
 	idle     bool // nothing is published until the end, and then one message to each channel
 	storm    bool // all readers reconnect at once before anything is published
+
+	bystanders bool // the readers and the publisher show what other clients' load does to them
+	shrink     int  // divides the sizes of greed, for tests
 }
 
 var plans = []Plan{
@@ -49,6 +65,8 @@ var plans = []Plan{
 	{scenario: scenario{name: "slow"}, Readers: 100, Channels: 1, Size: 8192, Rate: 750, Stall: 0.4},
 	{scenario: scenario{name: "idle", idle: true}, Readers: 10_000, Channels: 10_000, Size: 64},
 	{scenario: scenario{name: "storm", storm: true}, Readers: 5000, Channels: 500, Size: 64, Rate: 500, Duration: 5 * time.Second},
+	{scenario: scenario{name: "greedy", bystanders: true}, Readers: 4, Channels: 1, Size: 64, Rate: 200, Greed: greedNames()},
+	{scenario: scenario{name: "crowd", bystanders: true}, Readers: 4, Channels: 1, Size: 64, Rate: 200, Viewers: 5000, ViewerChannels: 500, Updates: 2},
 }
 
 // Defaults returns a scenario's usual plan.
@@ -57,6 +75,7 @@ func Defaults(scenario string) (Plan, error) {
 		if p.name == scenario {
 			p.Publishers, p.Batch, p.Prefix = 1, true, "loadtest."
 			p.Duration, p.Grace = cmp.Or(p.Duration, 8*time.Second), 3*time.Second
+			p.Greed = slices.Clone(p.Greed)
 			return p, nil
 		}
 	}
@@ -75,13 +94,25 @@ var plainPrefix = regexp.MustCompile(`^[\w.:/-]{0,200}$`)
 
 // Check reports the first thing that is wrong with the plan.
 func (p Plan) Check() error {
-	for _, field := range []struct {
+	type bounded struct {
 		flag             string
 		value, low, high int
-	}{
+	}
+	fields := []bounded{
 		{"readers", p.Readers, 1, maxCount}, {"channels", p.Channels, 1, maxCount}, {"publishers", p.Publishers, 1, p.Channels},
 		{"size", p.Size, minSize, maxSize}, {"rate", p.Rate, 0, maxRate},
-	} {
+	}
+	if p.name == "crowd" {
+		fields = append(fields, bounded{"viewers", p.Viewers, 1, 100_000}, bounded{"viewer-channels", p.ViewerChannels, 1, 10_000}, bounded{"updates", p.Updates, 0, 1000})
+	} else if p.Viewers != 0 || p.ViewerChannels != 0 || p.Updates != 0 || p.Interval != 0 {
+		return errors.New("--viewers, --viewer-channels, --updates and --interval are for the scenario crowd")
+	}
+	for _, kind := range p.Greed {
+		if !slices.Contains(greedNames(), kind) {
+			return fmt.Errorf("--greed: %q is not one of %s", kind, strings.Join(greedNames(), ", "))
+		}
+	}
+	for _, field := range fields {
 		if field.value < field.low || field.value > field.high {
 			return fmt.Errorf("--%s: %d is not from %d to %d", field.flag, field.value, field.low, field.high)
 		}
@@ -95,6 +126,10 @@ func (p Plan) Check() error {
 		return fmt.Errorf("--stall: %v is not a share from 0 to below 1, such as 0.25", p.Stall)
 	case p.idle && p.Rate > 0:
 		return errors.New("--rate: idle publishes nothing; for many connections with a little traffic, use typing")
+	case len(p.Greed) > 0 && p.name != "greedy":
+		return errors.New("--greed is for the scenario greedy")
+	case p.Interval < 0 || p.Interval > time.Hour:
+		return errors.New("--interval must be from 0 to 1h")
 	case !plainPrefix.MatchString(p.Prefix):
 		return errors.New("--prefix takes up to 200 letters, digits and . : / - _")
 	}

@@ -16,6 +16,8 @@ type reader struct {
 	token   string
 	conn    *client.Conn
 
+	disturbances *disturbances // nil unless it is a bystander
+
 	// Owned by follow, until that returns.
 	checker checker
 	err     error
@@ -30,12 +32,16 @@ var stampLists = sync.Pool{New: func() any { return new([]stamp.Stamp) }}
 func (r *reader) follow(into *recorder, epoch time.Time) {
 	defer r.ended.Store(true)
 	var scanner stamp.Scanner
+	var events client.Events
 	var arrived *[]stamp.Stamp // borrowed only once there is input
 	sink := func(piece []byte, _ bool) {
 		if arrived == nil {
 			arrived = stampLists.Get().(*[]stamp.Stamp)
 		}
 		*arrived = scanner.Scan(*arrived, piece)
+		if r.disturbances != nil {
+			events.Scan(piece, r.disturbances.notice)
+		}
 	}
 	for r.err == nil {
 		var bytes int

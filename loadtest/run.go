@@ -25,7 +25,8 @@ type run struct {
 	plan      Plan
 	target    Target
 	socketURL *url.URL
-	prefix    string    // of its channels, so that runs on one gateway do not mix
+	id        string    // in every name, so that runs on one gateway do not mix
+	prefix    string    // of the readers' channels
 	epoch     time.Time // from which stamps count
 
 	readers   []*reader
@@ -36,10 +37,16 @@ type run struct {
 	monitor   *monitor
 	progress  progress
 
+	disturbances *disturbances // nil without bystanders
+	greeds       []*greed
+	crowd        *crowd
+	others       sync.WaitGroup // all clients beside the bystanders, which end with the run's context
+
 	empty        reading   // before the readers came
 	readings     []reading // from the start of the load to its end
 	start, end   time.Duration
 	reconnectErr error // why readers did not get back in after a storm
+	viewerErr    error // what ended one of the viewers that were closed
 	unfinished   bool  // an interruption left messages under way
 	report       report.Report
 }
@@ -66,6 +73,7 @@ func Run(ctx context.Context, plan Plan, target Target, progress io.Writer) (*Re
 	if !r.report.Interrupted {
 		broken = context.Cause(working)
 	}
+	abort(nil)
 	r.close()
 
 	if _, refused := errors.AsType[wire.Refusal](broken); refused {
@@ -87,12 +95,18 @@ func newRun(plan Plan, target Target) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
+	if plan.bystanders && (target.Secret == "" || target.Token != "") {
+		return nil, fmt.Errorf("%s signs a token for each of its users, so it needs the gateway's jwt-secret, and no --token", plan.name)
+	}
 	admin, err := target.token(auth.Token{Admin: true}, plan.Duration)
 	if err != nil {
 		return nil, err
 	}
 	r := &run{plan: plan, target: target, socketURL: base.JoinPath("ws"), epoch: time.Now(),
-		prefix: plan.Prefix + strings.ToLower(rand.Text()[:6]) + ".", meter: newMeter(), monitor: newMonitor(base, admin)}
+		id: strings.ToLower(rand.Text()[:6]), meter: newMeter(), monitor: newMonitor(base, admin)}
+	if r.prefix = r.name("", ""); plan.bystanders {
+		r.disturbances = new(disturbances)
+	}
 	r.publisher = newPublisher(&r.plan, r.prefix, r.epoch)
 	return r, nil
 }
@@ -108,7 +122,7 @@ func (r *run) prepare(ctx context.Context, abort context.CancelCauseFunc) error 
 			return fmt.Errorf("the publisher could not connect: %w", err)
 		}
 		r.publisher.conns = append(r.publisher.conns, conn)
-		r.listening.Go(func() { abort(conn.Await(func(wire.Reply) bool { return false })) })
+		r.listening.Go(func() { abort(r.listen(conn)) })
 	}
 	r.empty = r.monitor.read()
 	if err := r.connectReaders(ctx); err != nil {
@@ -117,7 +131,18 @@ func (r *run) prepare(ctx context.Context, abort context.CancelCauseFunc) error 
 	if r.plan.storm && ctx.Err() == nil {
 		r.storm(ctx)
 	}
-	return nil
+	if r.plan.Viewers > 0 {
+		return r.prepareCrowd(ctx)
+	}
+	return r.prepareGreed(ctx)
+}
+
+// listen reads a publisher's connection. A refusal ends the run, but for a bystander it is a result.
+func (r *run) listen(conn *client.Conn) error {
+	if r.disturbances == nil {
+		return conn.Await(func(wire.Reply) bool { return false })
+	}
+	return conn.Listen(func(e client.Event) bool { r.disturbances.notice(e); return false })
 }
 
 // load is the part of a run that is measured.
@@ -133,6 +158,15 @@ func (r *run) load(ctx context.Context, abort context.CancelCauseFunc) {
 	show(noMessages)
 	stopSampling := every(min(max(r.plan.Duration/40, 20*time.Millisecond), time.Second), func() { show(r.meter.sample(elapsed())) })
 
+	for _, g := range r.greeds {
+		r.others.Go(func() { g.start(ctx) })
+	}
+	if r.crowd != nil {
+		r.others.Go(func() { r.crowd.start(ctx) })
+	}
+	if r.plan.Started != nil {
+		r.plan.Started()
+	}
 	if r.plan.idle {
 		sleep(ctx, r.plan.Duration)
 		stopWatching() // before the messages that prove the readers alive
@@ -146,6 +180,9 @@ func (r *run) load(ctx context.Context, abort context.CancelCauseFunc) {
 	stopSampling()
 	r.progress.show(func() string { return "waiting for the last messages" })
 	r.awaitDelivery(ctx, false)
+	if r.await(ctx, r.idleGreeds); r.crowd != nil {
+		r.await(ctx, r.crowd.missing)
+	}
 	stopWatching()
 
 	for _, reader := range r.readers {
@@ -193,27 +230,33 @@ func (r *run) watch() (stop func()) {
 
 // awaitDelivery waits until the stalled readers, or the others, have all that they should get, or nothing more comes.
 func (r *run) awaitDelivery(ctx context.Context, stalled bool) {
-	published := r.publisher.published
-	before, advanced, uninterrupted := int64(-1), time.Now(), time.Now()
-	for ; time.Since(advanced) < r.plan.Grace; time.Sleep(10 * time.Millisecond) {
-		var missing int64
+	interrupted := r.await(ctx, func() (missing int64) {
 		for _, reader := range r.readers {
 			if reader.stalled == stalled && !reader.ended.Load() {
-				missing += max(r.plan.expected(reader.number, published)-reader.passed.Load(), 0)
+				missing += max(r.plan.expected(reader.number, r.publisher.published)-reader.passed.Load(), 0)
 			}
 		}
-		if missing == 0 {
-			return
-		} else if missing != before {
-			before, advanced = missing, time.Now()
+		return missing
+	})
+	r.unfinished = r.unfinished || interrupted
+}
+
+// await waits until a count is 0, or has reached no new low for the plan's grace. An interruption leaves it a second.
+func (r *run) await(ctx context.Context, count func() int64) (interrupted bool) {
+	lowest, advanced, uninterrupted := int64(math.MaxInt64), time.Now(), time.Now()
+	for ; time.Since(advanced) < r.plan.Grace; time.Sleep(10 * time.Millisecond) {
+		if left := count(); left == 0 {
+			break
+		} else if left < lowest {
+			lowest, advanced = left, time.Now()
 		}
 		if ctx.Err() == nil {
 			uninterrupted = time.Now()
 		} else if time.Since(uninterrupted) > time.Second {
-			r.unfinished = true
-			return
+			return true
 		}
 	}
+	return false
 }
 
 func (r *run) close() {
@@ -224,13 +267,14 @@ func (r *run) close() {
 	}
 	r.following.Wait()
 	r.listening.Wait()
+	r.others.Wait()
 	r.monitor.http.CloseIdleConnections()
 }
 
 func (r *run) withAdvice(err error) error {
 	refusal, _ := errors.AsType[wire.Refusal](err)
 	switch {
-	case refusal.Code == "unauthorized" && !r.target.own:
+	case refusal.Code == "unauthorized" && r.target.PID == 0:
 		return fmt.Errorf("%w (give the gateway's jwt-secret, jwt-issuer and jwt-audience, or --token)", err)
 	case refusal.Code == "forbidden":
 		return fmt.Errorf("%w (the test uses channels that begin with %q; see --prefix)", err, r.plan.Prefix)

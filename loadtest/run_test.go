@@ -165,7 +165,7 @@ func TestInterruptionGivesTheReportSoFar(t *testing.T) {
 }
 
 func TestAGatewayThatDiesFailsTheRun(t *testing.T) {
-	target, stop, err := Launch(t.Context(), sluice, nil)
+	target, stop, err := Launch(t.Context(), sluice, "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

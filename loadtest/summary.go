@@ -14,7 +14,7 @@ import (
 // summarize fills in the report's figures, once every other goroutine of the run has ended.
 func (r *run) summarize() {
 	out, p := &r.report, &r.plan
-	out.Scenario, out.URL, out.OwnGateway, out.StartedAt = p.name, r.monitor.base.String(), r.target.own, r.epoch
+	out.Scenario, out.URL, out.OwnGateway, out.StartedAt = p.name, r.monitor.base.String(), r.target.PID != 0, r.epoch
 	out.Work = report.Work{Readers: len(r.readers), ReadersWanted: p.Readers, Channels: p.Channels, Patterns: p.patterns, Publishers: p.Publishers,
 		Size: p.Size, Rate: p.Rate, Seconds: p.Duration.Seconds(), Batch: p.Batch, Idle: p.idle}
 
@@ -28,6 +28,15 @@ func (r *run) summarize() {
 	r.summarizeReaders()
 	r.summarizeProcesses()
 	r.summarizeDrops()
+	if d := r.disturbances; d != nil {
+		out.Bystanders = &report.Bystanders{Latency: out.Latency, Gaps: d.gaps.Load(), Errors: d.errors.Load()}
+	}
+	for _, g := range r.greeds {
+		out.Greed = append(out.Greed, g.summary())
+	}
+	if r.crowd != nil {
+		out.Crowd, r.viewerErr = r.crowd.summary()
+	}
 }
 
 // dropped reports whether something other than this run ended the connection.
@@ -67,7 +76,7 @@ func (r *run) summarizeProcesses() {
 	first, last = known[0], known[len(known)-1]
 	g := &report.Gateway{CPU: perSecond(last.cpuSeconds-first.cpuSeconds, first, last),
 		MemoryBefore: r.empty.memory, MemoryPeak: first.memory, MemoryEnd: last.memory}
-	if r.empty.hasProcess && len(r.readers) > 0 {
+	if r.empty.hasProcess && len(r.readers) > 0 && !r.plan.bystanders {
 		g.MemoryPerReader = max(last.memory-r.empty.memory, 0) / float64(len(r.readers))
 	}
 	for i, now := range known[1:] {

@@ -16,7 +16,7 @@ type Target struct {
 	Token                    string // for every connection, in place of signed ones
 	Secret, Issuer, Audience string // to sign a token for each
 
-	own bool // Launch started it
+	PID int // of the process, if Launch started it
 }
 
 func (t Target) base() (*url.URL, error) {

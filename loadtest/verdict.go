@@ -31,6 +31,18 @@ func (r *run) judge(broken error) {
 	default:
 		check("connections", true, "none that was reading was closed")
 	}
+	if b := out.Bystanders; b != nil {
+		if first := r.disturbances.first.Load(); first != nil {
+			check("bystanders", false, "they got %s gap and %s error events, the first being %s", report.Whole(b.Gaps), report.Whole(b.Errors), *first)
+		} else {
+			check("bystanders", true, "none got a gap or an error")
+		}
+	}
+	if c := out.Crowd; c != nil && c.Closed > 0 {
+		check("viewers", false, "%s were closed or refused, one with: %v", report.Whole(int64(c.Closed)), r.viewerErr)
+	} else if c != nil {
+		check("viewers", c.Current == c.Viewers || out.Interrupted, "%s of %s were current at the end", report.Whole(int64(c.Current)), report.Whole(int64(c.Viewers)))
+	}
 	if limit := r.plan.MaxP99.Seconds() * 1000; limit > 0 {
 		what, p99 := "delivery", out.Latency.P99
 		if out.Storm != nil {
@@ -51,6 +63,17 @@ func (r *run) noteShortfalls(complete bool) {
 	out := &r.report
 	if out.Storm != nil && out.Storm.Retries > 0 {
 		r.note("Some readers had to try again, the first after: %s.", out.Storm.RetryCause)
+	}
+	for _, g := range out.Greed {
+		if g.Done == 0 {
+			r.note("The greedy clients of %s got nothing done.", g.Kind)
+		}
+	}
+	if advice := limitAdvice(r.viewerErr, r.plan.Viewers+r.plan.Readers); advice != "" {
+		r.note("%s", advice)
+	}
+	if out.Crowd != nil && out.Crowd.CurrentAt.After(r.epoch.Add(r.end)) {
+		r.note("The viewers were not all current until after the bystanders' last message. To cover that time, raise --duration.")
 	}
 	if r.unfinished {
 		r.note("Messages were still under way at the end. Only those that a reader skipped count as lost.")

@@ -15,7 +15,7 @@ import (
 
 // A nil flag leaves the scenario's default. No variable sets --url, so that load never goes anywhere by accident.
 type loadtestCommand struct {
-	Scenario   string   `arg:"" enum:"broadcast,typing,dashboard,patterns,slow,idle,storm" help:"One of those above."`
+	Scenario   string   `arg:"" enum:"broadcast,typing,dashboard,patterns,slow,idle,storm,greedy,crowd" help:"One of those above."`
 	ServeFlags []string `arg:"" optional:"" name:"serve-flag" help:"After --, flags for the gateway that the test starts."`
 
 	Readers    *int           `env:"-" group:"Work" placeholder:"N" help:"Subscribed connections."`
@@ -27,6 +27,12 @@ type loadtestCommand struct {
 	Stall      *float64       `env:"-" group:"Work" placeholder:"SHARE" help:"The share of readers that stop reading, such as 0.25."`
 	NoBatch    bool           `env:"-" group:"Work" help:"Read one event in each frame, like a bare WebSocket, and not sluice.batch."`
 	Prefix     *string        `env:"-" group:"Work" placeholder:"TEXT" help:"What every channel's name begins with (loadtest.)."`
+
+	Greed          []string      `env:"-" group:"Beside the bystanders" placeholder:"KIND" help:"In greedy, one of the kinds above. Repeat it for several (all)."`
+	Viewers        *int          `env:"-" group:"Beside the bystanders" placeholder:"N" help:"In crowd, the viewers (5,000)."`
+	ViewerChannels *int          `env:"-" group:"Beside the bystanders" placeholder:"N" help:"In crowd, the kept channels that each viewer follows (500)."`
+	Updates        *int          `env:"-" group:"Beside the bystanders" placeholder:"N" help:"In crowd, new values a second, over all those channels (2)."`
+	Interval       time.Duration `env:"-" group:"Beside the bystanders" placeholder:"TIME" help:"In crowd, the interval of the viewers' subscriptions."`
 
 	MaxP99 time.Duration  `env:"-" group:"Report" name:"max-p99" placeholder:"TIME" help:"Fail if the p99 latency is above this. In storm, that of reconnecting."`
 	Grace  *time.Duration `env:"-" group:"Report" placeholder:"TIME" help:"How long nothing may arrive at the end, before what is missing is lost (3s)."`
@@ -49,13 +55,27 @@ func (loadtestCommand) Help() string {
     slow          100       1  8,192    750   40% of the readers stall
     idle       10,000  10,000     64      -   what a silent connection costs
     storm       5,000     500     64    500   all readers reconnect at once
+    greedy          4       1     64    200   bystanders, beside one greedy user
+    crowd           4       1     64    200   bystanders, while 5,000 viewers join
 
-Every message is checked for loss and order. Ctrl-C gives the report so far. The exit code is 1 if the test could not run, 2 for loss, disorder or a lost connection, 3 for --max-p99, and 130 after Ctrl-C.
+Kinds of greed:
+
+    replays              a 30 MB replay on each of 100 connections
+    presence-pages       1,000 requests for 4 MB of presence, never read
+    new-channels         bursts of new kept channels with long names
+    own-copies           publishing to 25,600 subscriptions of its own
+    empty-snapshots      25,000 latest patterns that match no kept name
+    anonymous-patterns   25,600 different patterns, without a token
+    bad-commands         400 sockets that earn errors and do not read
+    large-headers        3,000 requests with 63 KB of headers and no body
+
+Every message is checked for loss and order. Ctrl-C gives the report so far. The exit code is 1 if the test could not run, 2 for loss, disorder, a lost connection or a disturbed bystander, 3 for --max-p99, and 130 after Ctrl-C.
 
 Examples:
 
     sluice loadtest broadcast
     sluice loadtest dashboard --readers 2000 --max-p99 50ms --html report.html
+    sluice loadtest greedy --greed replays --max-p99 50ms
     sluice loadtest slow -- --client-output-buffer-limit '16mb 4mb 2'
     sluice loadtest typing --url https://staging.example.com --jwt-secret-file secret.txt --json`
 }
@@ -113,7 +133,13 @@ func (c *loadtestCommand) plan() (loadtest.Plan, error) {
 	override(&plan.Stall, c.Stall)
 	override(&plan.Prefix, c.Prefix)
 	override(&plan.Grace, c.Grace)
-	plan.Batch, plan.MaxP99 = !c.NoBatch, c.MaxP99
+	override(&plan.Viewers, c.Viewers)
+	override(&plan.ViewerChannels, c.ViewerChannels)
+	override(&plan.Updates, c.Updates)
+	if len(c.Greed) > 0 {
+		plan.Greed = c.Greed
+	}
+	plan.Batch, plan.MaxP99, plan.Interval = !c.NoBatch, c.MaxP99, c.Interval
 	return plan, plan.Check()
 }
 
@@ -136,7 +162,7 @@ func (c *loadtestCommand) measure(plan loadtest.Plan) (*loadtest.Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	target, stopGateway, err := loadtest.Launch(ctx, executable, c.ServeFlags)
+	target, stopGateway, err := loadtest.Launch(ctx, executable, plan.Settings(), c.ServeFlags)
 	if err != nil {
 		return nil, err
 	}

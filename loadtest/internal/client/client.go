@@ -37,6 +37,7 @@ type Conn struct {
 
 	tcp    *net.TCPConn
 	frames splitter
+	events Events
 	full   bool // the last read filled its buffer, so the next borrows a large one
 	small  [512]byte
 }
@@ -49,18 +50,27 @@ type Login struct {
 	Commands [][]byte // without ids, and sent after the token
 }
 
-// Dial returns once the gateway has accepted the token and the commands.
-func Dial(ctx context.Context, login Login) (*Conn, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errNoAnswer)
-	defer cancel()
+// Open connects to a URL's host, and sends nothing.
+func Open(ctx context.Context, to *url.URL) (*Conn, error) {
 	dialer := net.Dialer{KeepAlive: -1}
-	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(login.URL.Hostname(), cmp.Or(login.URL.Port(), login.URL.Scheme)))
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), to.Scheme)))
 	if err != nil {
 		return nil, err
 	}
 	c := &Conn{Conn: conn, tcp: conn.(*net.TCPConn)}
-	if login.URL.Scheme == "https" {
-		c.Conn = tls.Client(conn, &tls.Config{ServerName: login.URL.Hostname()})
+	if to.Scheme == "https" {
+		c.Conn = tls.Client(conn, &tls.Config{ServerName: to.Hostname()})
+	}
+	return c, nil
+}
+
+// Dial returns once the gateway has accepted the token and the commands.
+func Dial(ctx context.Context, login Login) (*Conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errNoAnswer)
+	defer cancel()
+	c, err := Open(ctx, login.URL)
+	if err != nil {
+		return nil, err
 	}
 	stop := context.AfterFunc(ctx, c.Cut)
 	if err = c.upgrade(login); err == nil {

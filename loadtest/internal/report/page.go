@@ -31,6 +31,11 @@ func (r *Report) headlines() []row {
 	switch {
 	case r.Storm != nil:
 		rows = []row{readers, {"All back after", Millis(r.Storm.Seconds * 1000)}, {"Reconnect time, p99", Millis(r.Storm.Latency.P99)}}
+	case r.Bystanders != nil:
+		rows = []row{{"Bystander latency, p50", rows[1].Value}, {"Bystander latency, p99", rows[2].Value}}
+		if c := r.Crowd; c != nil && !c.CurrentAt.IsZero() {
+			rows = append(rows, row{"Viewers current after", Millis(c.JoinSeconds * 1000)})
+		}
 	case r.Slow.Stalled > 0:
 		rows = []row{rows[0], rows[2], {"Stalled readers dropped", fmt.Sprintf("%d of %d", r.Slow.Dropped, r.Slow.Stalled)}}
 	case r.Work.Idle && r.Gateway != nil:
@@ -72,10 +77,10 @@ func (r *Report) charts() (charts []chart) {
 	if !r.Work.Idle {
 		busy := slices.DeleteFunc(slices.Clone(r.Timeline), func(s Sample) bool { return s.DeliveredPerSecond == 0 })
 		overTime("Deliveries a second", Count, seriesOf("", r.Timeline, func(s Sample) point { return point{s.Seconds, s.DeliveredPerSecond} }))
-		overTime("Latency", Millis,
+		overTime(r.latencyLabel(), Millis,
 			seriesOf("p99", busy, func(s Sample) point { return point{s.Seconds, s.P99} }),
 			seriesOf("p50", busy, func(s Sample) point { return point{s.Seconds, s.P50} }))
-		charts = append(charts, r.Latency.chart("Latency by percentile"))
+		charts = append(charts, r.Latency.chart(r.latencyLabel()+" by percentile"))
 	}
 	if g := r.Gateway; g != nil {
 		overTime("CPU, of a core", percent,

@@ -37,6 +37,10 @@ type Report struct {
 	Latency            Latency `json:"latency"`
 	Slow               Slow    `json:"slow"`
 
+	Bystanders *Bystanders `json:"bystanders,omitempty"`
+	Greed      []Greed     `json:"greed,omitempty"`
+	Crowd      *Crowd      `json:"crowd,omitempty"`
+
 	Gateway   *Gateway  `json:"gateway"` // nil if its metrics could not be read
 	Generator Generator `json:"generator"`
 	Timeline  []Sample  `json:"timeline,omitempty"`
@@ -107,6 +111,40 @@ type Drop struct {
 	User        string  `json:"user"`
 	Limit       string  `json:"limit"`
 	QueuedBytes int64   `json:"queuedBytes"`
+}
+
+// Bystanders describes the readers and the publisher, where other clients make the load.
+type Bystanders struct {
+	Latency Latency `json:"latency"`
+	Gaps    int64   `json:"gaps"`
+	Errors  int64   `json:"errors"`
+}
+
+// Greed is what the clients of one kind got done.
+type Greed struct {
+	Kind        string `json:"kind"`
+	Clients     int    `json:"clients"`
+	Connections int64  `json:"connections"`
+	Done        int64  `json:"done"`
+	Unit        string `json:"unit"`     // of Done
+	Received    int64  `json:"received"` // messages
+	Refused     int64  `json:"refused"`  // commands, requests and connections
+	Closed      int64  `json:"closed"`
+}
+
+// Crowd describes the viewers. Its times leave out those that were closed, and are absent unless all others were current at the end.
+type Crowd struct {
+	Viewers    int   `json:"viewers"`
+	Channels   int   `json:"channels"`
+	IntervalMs int64 `json:"intervalMs"`
+	Updates    int64 `json:"updates"`
+	Current    int   `json:"current"` // at the end
+	Closed     int   `json:"closed"`  // or refused
+	Gaps       int64 `json:"gaps"`    // over all viewers
+
+	JoinSeconds     float64   `json:"joinSeconds,omitempty"`     // until each had been current once
+	AfterGapSeconds float64   `json:"afterGapSeconds,omitempty"` // from the last gap until all were current again
+	CurrentAt       time.Time `json:"currentAt,omitzero"`        // from when all stayed current
 }
 
 // Gateway is what the gateway's process used.

@@ -17,12 +17,16 @@ type row struct{ Label, Value string }
 func (r *Report) WriteText(w io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s\nagainst %s\n\n", r.Scenario, r.Work.describe(), r.describeTarget())
-	for _, row := range r.rows() {
-		fmt.Fprintf(&text, "  %-16s%s\n", row.Label, row.Value)
+	rows, width := r.rows(), 0
+	for _, row := range rows {
+		width = max(width, len(row.Label)+2, 16)
+	}
+	for _, row := range rows {
+		fmt.Fprintf(&text, "  %-*s%s\n", width, row.Label, row.Value)
 	}
 	text.WriteString("\n")
 	for _, check := range r.Checks {
-		fmt.Fprintf(&text, "  %-16s%s: %s\n", check.Name, map[bool]string{true: "ok", false: "FAILED"}[check.Passed], check.Detail)
+		fmt.Fprintf(&text, "  %-*s%s: %s\n", width, check.Name, map[bool]string{true: "ok", false: "FAILED"}[check.Passed], check.Detail)
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintf(&text, "\n%s\n", note)
@@ -81,7 +85,14 @@ func (r *Report) rows() (rows []row) {
 		add("Published", "%s a second (%s in %s)", Count(r.PublishedPerSecond), Whole(r.Published), seconds(r.Seconds))
 		add("Delivered", "%s a second (%s), %s/s", Count(r.DeliveredPerSecond), Whole(r.Delivered), Bytes(r.BytesPerSecond))
 	}
-	add("Latency", "%s", r.Latency.describe())
+	add(r.latencyLabel(), "%s", r.Latency.describe())
+	for _, g := range r.Greed {
+		add(g.Kind, "%s", g.describe())
+	}
+	if c := r.Crowd; c != nil {
+		add("Viewers", "%s", c.describe())
+		add("All current", "%s", c.describeTimes())
+	}
 	if r.Slow.Stalled > 0 {
 		add("Stalled", "%s, of which %d dropped", plural(r.Slow.Stalled, "reader"), r.Slow.Dropped)
 	}
@@ -94,11 +105,49 @@ func (r *Report) rows() (rows []row) {
 		add("Gateway", "CPU and memory unknown")
 	} else {
 		add("Gateway CPU", "%s of a core", percent(g.CPU))
-		add("Gateway memory", "%s before, %s at most, %s at the end (%s more for each reader)",
-			Bytes(g.MemoryBefore), Bytes(g.MemoryPeak), Bytes(g.MemoryEnd), Bytes(g.MemoryPerReader))
+		var each string
+		if r.Bystanders == nil {
+			each = fmt.Sprintf(" (%s more for each reader)", Bytes(g.MemoryPerReader))
+		}
+		add("Gateway memory", "%s before, %s at most, %s at the end%s", Bytes(g.MemoryBefore), Bytes(g.MemoryPeak), Bytes(g.MemoryEnd), each)
 	}
 	add("Generator CPU", "%s of a core, with %s to use", percent(r.Generator.CPU), plural(r.Generator.Cores, "core"))
 	return rows
+}
+
+func (r *Report) latencyLabel() string {
+	if r.Bystanders != nil {
+		return "Bystander latency"
+	}
+	return "Latency"
+}
+
+func (g Greed) describe() string {
+	work := Whole(g.Done) + " " + g.Unit
+	if g.Received > 0 {
+		work += ", " + Whole(g.Received) + " messages read"
+	}
+	return fmt.Sprintf("%s, on %s; %s refused, %s closed", work, plural(int(g.Connections), "connection"), Whole(g.Refused), Whole(g.Closed))
+}
+
+func (c Crowd) describe() string {
+	var interval string
+	if c.IntervalMs > 0 {
+		interval = " at an interval of " + Millis(float64(c.IntervalMs))
+	}
+	return fmt.Sprintf("%s of %s%s, with %s; %s, %s closed", Whole(int64(c.Viewers)), plural(c.Channels, "channel"), interval,
+		plural(int(c.Updates), "update"), plural(int(c.Gaps), "gap"), Whole(int64(c.Closed)))
+}
+
+func (c Crowd) describeTimes() string {
+	if c.CurrentAt.IsZero() {
+		return "not at the end"
+	}
+	text := "after " + Millis(c.JoinSeconds*1000)
+	if c.AfterGapSeconds > 0 {
+		text += ", and " + Millis(c.AfterGapSeconds*1000) + " after the last gap"
+	}
+	return text
 }
 
 func (l Logins) describe() string {
