@@ -119,7 +119,7 @@ func askForPresence(ctx context.Context, g *greed) (behaviour, error) {
 			return err
 		}
 		g.done.Add(1)
-		return stall(ctx, conn, []byte("\r\n"))
+		return stall(ctx, conn, []byte("G")) // a next request that never ends, and so is not refused as malformed
 	}, nil
 }
 
