@@ -104,10 +104,6 @@ type Receiver interface {
 	// It may wait for a congested queue, so the caller holds up nothing but their channels.
 	Deliver(messages []Message, results []Result)
 
-	// DeliverTo queues the messages for the subscriptions to one name. They come from outside:
-	// one whose channel or size is not acceptable becomes a gap.
-	DeliverTo(name Name, messages []Message)
-
 	// Relay is Deliver for messages that come from outside, in one stream for all sessions, each once.
 	// One whose channel or size is not acceptable is skipped.
 	Relay(messages []Message)

@@ -128,6 +128,10 @@ func BenchmarkPublish(b *testing.B) {
 	}
 }
 
+func BenchmarkPublishBesidePatterns(b *testing.B) {
+	BenchmarkBesidePatterns(b, func(b *testing.B) *Node { return join(b, redistest.Start(b).URL) })
+}
+
 // BenchmarkPlainPublish has a backend publish to 100 channels that are kept.
 func BenchmarkPlainPublish(b *testing.B) {
 	for _, kind := range []string{"value.", "short."} {

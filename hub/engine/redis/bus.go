@@ -14,9 +14,10 @@ func (b bus) Subscribe(name engine.Name) error {
 	}
 	if !name.Pattern {
 		err = c.await(b.subscriptions.acquire(b.inRedis(name)))
-	} else if err = c.await(b.coverage.subscribe(name.Text)); err == nil {
-		// The cover may have been subscribed to already, so what it brought before this call must pass first.
-		err = c.settle()
+	} else if err = c.subscribePatterns(name.Text); err != nil {
+		return err
+	} else {
+		err = c.settle() // what its cover brought before this call must pass first
 	}
 	if err != nil {
 		b.Unsubscribe(name)
@@ -26,7 +27,7 @@ func (b bus) Subscribe(name engine.Name) error {
 
 func (b bus) Unsubscribe(name engine.Name) {
 	if name.Pattern {
-		b.coverage.unsubscribe(name.Text)
+		b.unsubscribePatterns(name.Text)
 	} else {
 		b.subscriptions.release(b.inRedis(name))
 	}

@@ -20,7 +20,7 @@ const (
 	pipelineBytes  = 1 << 20
 )
 
-// A connection is two sockets to one server, one for commands and one for subscriptions, and the goroutines that use them.
+// A connection is three sockets to one server, for commands, subscriptions and leases, and the goroutines that use them.
 // Its calls have no deadlines: they all end when it does, and it ends when Redis goes silent.
 type connection struct {
 	*node
@@ -34,11 +34,14 @@ type connection struct {
 	server        string // changes whenever the server may have lost writes: when it restarts or is promoted
 	commands      rueidis.Client
 	subscriber    rueidis.DedicatedClient
+	leases        rueidis.DedicatedClient // carries no messages, so that no heartbeat waits behind any
 
 	configEpoch uint64 // the latest in which the Sentinels have named the address; owned by checkPrimary
 	evictions   string // Redis's count when it was last read; owned by heartbeat
 
 	dispatcher          dispatcher
+	coverage            coverage
+	reads               readGate
 	keeper              keeper
 	barriers            barriers
 	pacer               pacer
@@ -56,13 +59,15 @@ type connection struct {
 }
 
 func newConnection(n *node) *connection {
-	c := &connection{node: n, id: rand.Text(), stale: staleNames{names: map[engine.Name]bool{}}}
+	c := &connection{node: n, id: rand.Text(), reads: newReadGate(), stale: staleNames{names: map[engine.Name]bool{}}}
 	c.alive, c.cancel = context.WithCancelCause(context.Background())
 	c.dispatcher.queue = startWorker(c, dispatchBytes, c.dispatch)
 	c.keeper.queue = startWorker(c, keeperBytes, c.updateBacklog)
 	c.pacer.queue = startWorker(c, 0, c.grantPermits)
 	c.subscriptionChanges = startWorker(c, 0, c.sendSubscriptionChanges)
 	c.entryChanges = startWorker(c, 0, c.sendEntryChanges)
+	c.coverage.request, c.coverage.refused = shareCall(c, c.updateCovers), map[string]bool{}
+	c.coverage.held.Store(new(coverSet))
 	c.requestHeartbeat = shareCall(c, c.heartbeat)
 	c.barriers.requestKeepers = shareCall(c, c.awaitKeepers)
 	return c
@@ -79,7 +84,7 @@ func (c *connection) restore(previous *connection) error {
 	if err := c.loadScripts(); err != nil {
 		return err
 	}
-	c.coverage.regroup()
+	c.restoreCovers(previous)
 	resubscribed := c.subscriptions.resubscribe(c)
 	subscribe := c.subscriber.B().Subscribe().Channel(c.own+everyNode, c.own+oneNode+c.id).Build()
 	if err := c.subscriber.Do(context.Background(), subscribe).Error(); err != nil {
@@ -106,7 +111,7 @@ func (c *connection) restore(previous *connection) error {
 	}
 	c.every(heartbeatEvery, c.retryRefused)
 	c.every(heartbeatEvery, c.refreshStale)
-	c.every(heartbeatEvery, c.coverage.checkGroups)
+	c.every(heartbeatEvery, c.reviewCovers)
 	return c.settleThen(func() {
 		c.dispatcher.open = true
 		c.current.Store(c)
@@ -155,7 +160,7 @@ func (c *connection) fail(cause error) error {
 func (c *connection) close() {
 	c.cancel(errDown)
 	c.tasks.Wait()
-	c.coverage.unsubscribeKeeper(c.keeper.subscribed)
+	c.unsubscribeKeeper(c.keeper.subscribed)
 	if c.commands != nil {
 		c.commands.Close()
 	}

@@ -1,238 +1,183 @@
 package redis
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
-	"sync"
-
-	"github.com/tidwall/btree"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/glob"
 )
 
-const (
-	exactGroups  = 4 // for patterns as sessions wrote them
-	prefixGroups = 2 // for a pattern's literal prefix and a star
-
-	// ungroupedCopies of a message come by its own channel, and by the widest cover.
-	ungroupedCopies = 2
-)
-
-var errRegroup = errors.New("max-message-size has grown, so overlapping patterns must share fewer subscriptions")
-
-// coverage decides which patterns the node subscribes to in Redis, for its sessions' patterns and for its keeper's.
+// coverage is a connection's pattern subscriptions. They are covers: a few patterns that together bring
+// all that the wanted ones match, and among whose messages the hub finds those.
 //
-// Redis sends a copy of a message for each pattern that matches, so a client with many overlapping patterns could
-// push the node past Redis's output-buffer limit. The node therefore sorts its subscriptions into a few groups,
-// within each of which no two overlap. A pattern that fits in a group is subscribed to as it is. Any other is
-// matched here, among the messages of a wider covering pattern: its prefix and a star or, failing that, the
-// widest that the namespace allows, which needs no group. The larger a message may be, the fewer groups are open.
+// A message that comes by two covers is relayed once, so they can change at any time if the new come before the old go.
 type coverage struct {
-	node *node
+	request   func() *future // a shared call of updateCovers
+	held      atomic.Pointer[coverSet]
+	reviewDue atomic.Bool // the last update fell short
+	retryDue  atomic.Bool // the refusals are old enough to forget
 
-	mu       sync.Mutex
-	patterns map[string]*coveredPattern // by the sessions' text
-	covers   map[string]*cover          // by their own
-	groups   [exactGroups + prefixGroups]group
+	// Owned by updateCovers.
+	refused   map[string]bool
+	uncovered []string // wanted since an earlier connection, and owed a gap once they are covered
 }
 
-type coveredPattern struct {
-	cover *cover
-	refs  int
+// A coverSet is sorted and immutable.
+type coverSet []string
+
+func newCoverSet(covers []string) coverSet {
+	slices.Sort(covers)
+	return slices.Compact(covers)
 }
 
-// A cover is a covering pattern: one that the node subscribes to on behalf of others.
-type cover struct {
-	text     string
-	group    *group // nil for the widest
-	patterns glob.Index[string]
-	refs     int // by sessions and by the keeper
+func (s coverSet) has(cover string) bool {
+	_, found := slices.BinarySearch(s, cover)
+	return found
 }
 
-// A group holds literal prefixes of which none begins another, so only a neighbour in order can overlap a new one.
-type group struct{ btree.Set[string] }
-
-func (g *group) fits(prefix string) bool {
-	fits := true
-	g.Ascend(prefix, func(next string) bool { fits = !strings.HasPrefix(next, prefix); return false })
-	g.Descend(prefix, func(before string) bool { fits = fits && !strings.HasPrefix(prefix, before); return false })
-	return fits
+func (s coverSet) without(drop func(cover string) bool) coverSet {
+	return slices.DeleteFunc(slices.Clone(s), drop)
 }
 
-func patternName(text string) engine.Name { return engine.Name{Text: text, Pattern: true} }
-
-// subscribe is for a session's pattern. Each call is matched by one of unsubscribe.
-func (c *coverage) subscribe(pattern string) *future {
-	open := c.openGroups()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.add(pattern, open)
-}
-
-func (c *coverage) unsubscribe(pattern string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.remove(pattern)
-}
-
-// subscribeKeeper is for one of the keeper's patterns. The cover goes into a keeperSubscription.
-func (c *coverage) subscribeKeeper(pattern string) (cover string, subscribed *future) {
-	open := c.openGroups()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	chosen := c.choose(pattern, open)
-	return chosen.text, c.acquire(chosen)
-}
-
-func (c *coverage) unsubscribeKeeper(s *keeperSubscription) {
-	if s == nil {
-		return
+// coverOf returns one that brings all of a pattern's messages, or "".
+func (s coverSet) coverOf(pattern string) string {
+	if i := slices.IndexFunc(s, func(cover string) bool { return glob.Covers(cover, pattern) }); i >= 0 {
+		return s[i]
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, cover := range s.covers {
-		c.release(c.covers[cover])
-	}
+	return ""
 }
 
-func (c *coverage) add(pattern string, openGroups int) *future {
-	p := c.patterns[pattern]
-	if p == nil {
-		p = &coveredPattern{cover: c.choose(pattern, openGroups)}
-		p.cover.patterns.Put(pattern, pattern)
-		c.patterns[pattern] = p
+func (c *coverage) covers(pattern string) bool { return c.held.Load().coverOf(pattern) != "" }
+
+// subscribePatterns returns once Redis sends the node all that they match. Each success is matched by one of unsubscribePatterns.
+func (c *connection) subscribePatterns(patterns ...string) error {
+	for _, pattern := range patterns {
+		c.patterns.count(c.scopeOf(pattern), pattern, +1)
 	}
-	p.refs++
-	return c.acquire(p.cover)
+	err := c.await(c.coverage.request())
+	if !errors.Is(err, errDown) && !slices.ContainsFunc(patterns, func(pattern string) bool { return !c.coverage.covers(pattern) }) {
+		return nil // any error was another pattern's
+	}
+	c.unsubscribePatterns(patterns...)
+	if err == nil {
+		err = errRefusedByACL
+	}
+	return err
 }
 
-func (c *coverage) remove(pattern string) {
-	p := c.patterns[pattern]
-	if p.refs--; p.refs == 0 {
-		delete(c.patterns, pattern)
-		p.cover.patterns.Delete(pattern)
+// unsubscribePatterns leaves the covers to the next review, so that a pattern that comes and goes costs Redis nothing.
+func (n *node) unsubscribePatterns(patterns ...string) {
+	for _, pattern := range patterns {
+		n.patterns.count(n.scopeOf(pattern), pattern, -1)
 	}
-	c.release(p.cover)
+	n.patternsLeft.Store(true)
 }
 
-func (c *coverage) acquire(cover *cover) *future {
-	cover.refs++
-	return c.node.subscriptions.acquire(c.node.inRedis(patternName(cover.text)))
+// restoreCovers begins with those of the previous connection, which may be all that the ACL allows.
+func (c *connection) restoreCovers(previous *connection) {
+	if previous != nil {
+		held, _ := c.addCovers(*previous.coverage.held.Load())
+		c.coverage.held.Store(&held)
+	}
+	c.coverage.uncovered = c.patterns.all()
+	c.coverage.retryDue.Store(true)
+	_ = c.await(c.coverage.request()) // a refusal is retried, and a lost connection shows later
 }
 
-func (c *coverage) release(cover *cover) {
-	c.node.subscriptions.release(c.node.inRedis(patternName(cover.text)))
-	if cover.refs--; cover.refs == 0 {
-		if delete(c.covers, cover.text); cover.group != nil {
-			cover.group.Delete(glob.Prefix(cover.text))
-		}
-	}
-}
-
-func (c *coverage) choose(pattern string, openGroups int) *cover {
-	if exact := c.place(pattern, c.groups[:min(openGroups, exactGroups)]); exact != nil {
-		return exact
-	}
-	if text := glob.Escape(glob.Prefix(pattern)) + "*"; c.node.Check(patternName(text)) == nil {
-		if wider := c.place(text, c.groups[exactGroups:max(openGroups, exactGroups)]); wider != nil {
-			return wider
-		}
-	}
-	widest := "*"
-	if i := slices.IndexFunc(c.node.allowed, func(allowed string) bool { return glob.Covers(allowed, pattern) }); i >= 0 {
-		widest = c.node.allowed[i]
-	}
-	if c.covers[widest] == nil {
-		c.covers[widest] = &cover{text: widest}
-	}
-	return c.covers[widest]
-}
-
-// place returns the cover with that text, or a new one in one of the groups, or nil if it fits in none.
-func (c *coverage) place(text string, groups []group) *cover {
-	prefix := glob.Prefix(text)
-	for i := 0; i < len(groups) && c.covers[text] == nil; i++ {
-		if groups[i].fits(prefix) {
-			groups[i].Insert(prefix)
-			c.covers[text] = &cover{text: text, group: &groups[i]}
-		}
-	}
-	return c.covers[text]
-}
-
-// openGroups returns how many groups may each bring a copy of the largest message.
-func (c *coverage) openGroups() int {
-	largest := cmp.Or(c.node.receiver.MaxPayload(), defaultOutputLimit)
-	return min(max(usableBytes(defaultOutputLimit)/largest-ungroupedCopies, 0), len(c.groups))
-}
-
-// maxCopies returns how many copies of a message Redis may send. A group that has closed counts until it is empty.
-func (c *coverage) maxCopies() int {
-	copies, open := ungroupedCopies, c.openGroups()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for i := range c.groups {
-		if i < open || c.groups[i].Len() > 0 {
-			copies++
-		}
-	}
-	return copies
-}
-
-// checkGroups fails if a closed group is in use, so that the node reconnects and regroups.
-func (c *coverage) checkGroups() error {
-	if c.maxCopies() > ungroupedCopies+c.openGroups() {
-		return errRegroup
+func (c *connection) reviewCovers() error {
+	c.coverage.retryDue.Store(true)
+	if left, owed := c.patternsLeft.Swap(false), c.coverage.reviewDue.Swap(false); left || owed {
+		c.logError(c.await(c.coverage.request()))
 	}
 	return nil
 }
 
-// regroup moves patterns out of closed groups. It runs between connections, when no message can come by both covers.
-func (c *coverage) regroup() {
-	open := c.openGroups()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var moving []string // each as often as it is subscribed to
-	for i := open; i < len(c.groups); i++ {
-		for pattern, p := range c.patterns {
-			if p.cover.group == &c.groups[i] {
-				moving = append(moving, slices.Repeat([]string{pattern}, p.refs)...)
+// updateCovers is called only through coverage.request, so that no two overlap.
+func (c *connection) updateCovers() error {
+	v := &c.coverage
+	retrying, before := v.retryDue.Swap(false), *v.held.Load()
+	if retrying {
+		clear(v.refused)
+	}
+	err := c.replaceCovers()
+	if len(v.uncovered) > 0 && (retrying || !slices.Equal(before, *v.held.Load())) {
+		c.reportCovered()
+	}
+	if err != nil || len(v.uncovered) > 0 {
+		v.reviewDue.Store(true)
+	}
+	return err
+}
+
+// replaceCovers plans again after each refusal, and drops the old covers only once a whole plan has worked.
+func (c *connection) replaceCovers() error {
+	for held := *c.coverage.held.Load(); ; {
+		plan := c.patterns.plan(held, c.coverage.refused)
+		added, err := c.addCovers(plan.without(held.has))
+		if err == nil {
+			c.coverage.held.Store(&plan)
+			return c.dropCovers(held.without(plan.has))
+		}
+		if failure := c.dropCovers(added); failure != nil {
+			return failure
+		}
+		if !errors.Is(err, engine.ErrForbidden) {
+			return err
+		}
+	}
+}
+
+// addCovers notes which the ACL refuses. Its error is such a refusal only if there is no other.
+func (c *connection) addCovers(covers coverSet) (added coverSet, err error) {
+	for i, failure := range c.changeCovers(covers, true) {
+		switch refused := errors.Is(failure, engine.ErrForbidden); {
+		case failure == nil:
+			added = append(added, covers[i])
+		case refused:
+			if c.coverage.refused[covers[i]] = true; err == nil {
+				err = failure
+			}
+		default:
+			err = failure
+		}
+	}
+	return added, err
+}
+
+func (c *connection) dropCovers(covers coverSet) error {
+	return errors.Join(c.changeCovers(covers, false)...)
+}
+
+// reportCovered tells the subscribers of patterns that work again what they may have missed.
+func (c *connection) reportCovered() {
+	v := &c.coverage
+	var still, covered []string
+	for _, pattern := range v.uncovered {
+		if v.covers(pattern) {
+			covered = append(covered, pattern)
+		} else if c.patterns.has(c.scopeOf(pattern), pattern) {
+			still = append(still, pattern)
+		}
+	}
+	if v.uncovered = still; len(still) > 0 {
+		c.warnOnce(fmt.Errorf("PSUBSCRIBE to %q, or to a pattern that covers it", c.patternPrefix+still[0]))
+	}
+	c.afterDispatch(func() {
+		if c.dispatcher.open { // or else the gap for every name is still to come
+			for _, pattern := range covered {
+				c.receiver.Gap(patternName(pattern))
 			}
 		}
-	}
-	for _, pattern := range moving {
-		c.remove(pattern)
-	}
-	for _, pattern := range moving {
-		c.add(pattern, open)
-	}
+	})
 }
 
-// appendMatches appends the patterns under a cover that match a channel.
-func (c *coverage) appendMatches(dst []string, cover, channel string) []string {
-	c.mu.Lock()
-	found := c.covers[cover]
-	c.mu.Unlock()
-	if found == nil {
-		return dst
+func (c *connection) changeCovers(covers coverSet, subscribe bool) []error {
+	changes := make([]subscriptionChange, len(covers))
+	for i, cover := range covers {
+		changes[i] = subscriptionChange{name: c.inRedis(patternName(cover)), subscribe: subscribe}
 	}
-	return found.patterns.AppendMatches(dst, channel)
-}
-
-// servedBy returns the sessions' names that depend on a subscription.
-func (c *coverage) servedBy(name engine.Name) (names []engine.Name) {
-	if !name.Pattern {
-		return []engine.Name{name}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if found := c.covers[name.Text]; found != nil {
-		for pattern := range found.patterns.All() {
-			names = append(names, patternName(pattern))
-		}
-	}
-	return names
+	return c.changeSubscriptions(changes)
 }

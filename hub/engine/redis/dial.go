@@ -16,7 +16,7 @@ import (
 	"github.com/redis/rueidis"
 )
 
-// Both sockets are pinged all the time, so one that brings no byte for a while is dead. Going by
+// Each socket is pinged all the time, so one that brings no byte for a while is dead. Going by
 // bytes, and not by how long a reply takes, tells a silent Redis from a busy one or from a backlog on this node.
 const (
 	pingEvery   = 500 * time.Millisecond
@@ -42,7 +42,7 @@ func (t *target) dial(ctx context.Context, address string) (net.Conn, error) {
 	return dialer.DialContext(ctx, t.network, address)
 }
 
-// dial opens the two sockets, and checks that the server is a primary.
+// dial opens the sockets, and checks that the server is a primary.
 func (c *connection) dial() (err error) {
 	if c.address = c.target.client.InitAddress[0]; c.sentinels != nil {
 		if c.address, c.configEpoch, err = c.sentinels.primary(c.alive); err != nil {
@@ -53,7 +53,7 @@ func (c *connection) dial() (err error) {
 	c.commands, err = newClient(c.target.client, c.address, func(context.Context) (net.Conn, error) {
 		// The library would replace a broken socket quietly, perhaps with one to another server.
 		ordinal := dialed.Add(1)
-		if ordinal > 2 {
+		if ordinal > 3 {
 			return nil, c.fail(errors.New("a connection broke"))
 		}
 		conn, err := c.target.dial(c.alive, c.address)
@@ -76,11 +76,13 @@ func (c *connection) dial() (err error) {
 	if err != nil {
 		return err
 	}
-	c.subscriber, _ = c.commands.Dedicate() // it is closed with the client, never given back
-	c.subscriber.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: c.onMessage})
+	c.subscriber, _ = c.commands.Dedicate() // these are closed with the client, never given back
+	c.subscriber.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: c.onMessage, OnSubscription: c.onSubscription})
+	c.leases, _ = c.commands.Dedicate()
 
 	c.every(pingEvery, c.checkRole)
 	c.every(pingEvery, c.ping)
+	c.every(heartbeatEvery, c.extendLease)
 	if c.sentinels != nil {
 		c.every(pingEvery, c.checkPrimary)
 	}
@@ -110,7 +112,7 @@ var errDemoted = errors.New("the server is a replica")
 
 // info returns the fields of a section of INFO.
 func (c *connection) info(section string) (map[string]string, error) {
-	text, err := c.do("INFO", section).ToString()
+	text, err := c.leases.Do(context.Background(), c.command("INFO", section)).ToString()
 	if err != nil {
 		return nil, fmt.Errorf("INFO: %w", err)
 	}

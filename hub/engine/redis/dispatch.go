@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/redis/rueidis"
@@ -21,11 +22,11 @@ const (
 type dispatcher struct {
 	queue *workQueue[inbound]
 
+	copies copyFilter // owned by the goroutine that reads the socket
+
 	// Owned by dispatch.
-	open     bool // until then messages are dropped, so that none can precede the gap that covers it
-	batch    []engine.Message
-	via      engine.Name // the subscription that the batch is for
-	patterns []string    // scratch
+	open  bool // until then messages are dropped, so that none can precede the gap that covers it
+	batch []engine.Message
 }
 
 // An inbound is a message from Redis, or a function to run once all before it have been dispatched.
@@ -34,8 +35,30 @@ type inbound struct {
 	then func()
 }
 
+// A copyFilter tells the first copy of a message from the others. Redis sends them together, one for each matching
+// subscription, the channel's own first. While the subscriptions stay the same, so do those that bring a channel's
+// messages, and one that comes again begins the next message.
+type copyFilter struct {
+	channel  string
+	patterns []string // that have brought the last message, with "" for the channel itself
+}
+
+func (f *copyFilter) isFirst(m *rueidis.PubSubMessage) bool {
+	if m.Channel != f.channel || slices.Contains(f.patterns, m.Pattern) {
+		f.reset()
+	}
+	f.channel, f.patterns = m.Channel, append(f.patterns, m.Pattern)
+	return len(f.patterns) == 1
+}
+
+func (f *copyFilter) reset() { f.patterns = f.patterns[:0] }
+
+func (c *connection) onSubscription(rueidis.PubSubSubscription) { c.dispatcher.copies.reset() }
+
 func (c *connection) onMessage(m rueidis.PubSubMessage) {
-	c.dispatcher.queue.put(inbound{PubSubMessage: m}, itemOverhead+len(m.Channel)+len(m.Message))
+	if c.dispatcher.copies.isFirst(&m) {
+		c.dispatcher.queue.put(inbound{PubSubMessage: m}, itemOverhead+len(m.Channel)+len(m.Message))
+	}
 }
 
 func (c *connection) afterDispatch(then func()) { c.dispatcher.queue.put(inbound{then: then}, 0) }
@@ -47,7 +70,7 @@ func (c *connection) dispatch(items []inbound) {
 			c.deliverBatch()
 			item.then()
 		case !reserved(item.Channel):
-			c.route(&item.PubSubMessage)
+			c.addToBatch(&item.PubSubMessage)
 		case item.Pattern == "":
 			c.deliverBatch()
 			c.onControl(strings.TrimPrefix(item.Channel, c.own), item.Message)
@@ -56,41 +79,22 @@ func (c *connection) dispatch(items []inbound) {
 	c.deliverBatch()
 }
 
-// route goes by the subscription that brought the message, since Redis sends a copy for each.
-func (c *connection) route(raw *rueidis.PubSubMessage) {
-	d := &c.dispatcher
-	channel := c.inHub(engine.Name{Text: raw.Channel})
-	m, readable := decodeMessage(channel.Text, raw.Message)
-	if raw.Pattern == "" {
-		c.addToBatch(channel, &m, readable)
-		return
-	}
-	cover := c.inHub(patternName(raw.Pattern)).Text
-	c.keeper.onMessage(cover, channel.Text, &m, readable)
-	d.patterns = c.coverage.appendMatches(d.patterns[:0], cover, channel.Text)
-	for _, pattern := range d.patterns {
-		c.addToBatch(patternName(pattern), &m, readable)
-	}
-}
-
-func (c *connection) addToBatch(via engine.Name, m *engine.Message, readable bool) {
-	d := &c.dispatcher
-	if via != d.via || !readable {
-		c.deliverBatch()
-		d.via = via
-	}
+func (c *connection) addToBatch(raw *rueidis.PubSubMessage) {
+	d, channel := &c.dispatcher, strings.TrimPrefix(raw.Channel, c.prefix)
+	m, readable := decodeMessage(channel, raw.Message)
+	c.keeper.onMessage(channel, &m, readable)
 	if readable {
-		c.raiseWatermark(m)
-		d.batch = append(d.batch, *m)
-	} else if d.open {
-		c.receiver.Gap(via)
+		d.batch = append(d.batch, m)
+		c.raiseWatermark(&d.batch[len(d.batch)-1])
+	} else if c.deliverBatch(); d.open {
+		c.receiver.Skipped(channel)
 	}
 }
 
 func (c *connection) deliverBatch() {
 	d := &c.dispatcher
 	if d.open && len(d.batch) > 0 {
-		c.receiver.DeliverTo(d.via, d.batch)
+		c.receiver.Relay(d.batch)
 	}
 	clear(d.batch)
 	d.batch = d.batch[:0]

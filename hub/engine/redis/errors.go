@@ -17,6 +17,10 @@ import (
 // errDown reaches clients, so the cause and the address go only to the log.
 var errDown = fmt.Errorf("%w: no connection to Redis", engine.ErrUnavailable)
 
+var errRefusedByACL = fmt.Errorf("%w: %s", engine.ErrForbidden, refusedByACL)
+
+const refusedByACL = "Redis's ACL does not allow it"
+
 // The codes of Redis's errors that the engine tells apart.
 const (
 	codeFull       = "OOM"
@@ -89,7 +93,7 @@ func (c *connection) translate(err error) error {
 	case codeReplica:
 		return c.fail(errDemoted)
 	case codeACL:
-		return &replyError{"Redis's ACL does not allow it", engine.ErrForbidden, err}
+		return &replyError{refusedByACL, engine.ErrForbidden, err}
 	case codeLapsed:
 		return &replyError{"Redis has lost the node's lease", engine.ErrUnavailable, err}
 	default:

@@ -38,6 +38,13 @@ func (c *connection) startHeartbeats() {
 	})
 }
 
+// extendLease keeps the node alive while a heartbeat waits for the dispatcher or for the other sockets.
+// It is also this socket's ping. What Redis refuses, the heartbeat reports.
+func (c *connection) extendLease() error {
+	c.evalOn(c.leases, extendScript, milliseconds(nodeLease))
+	return nil
+}
+
 // heartbeat renews the node's leases, registers its rules, and removes some of what has expired.
 // It is called only through requestHeartbeat, so that no two overlap.
 func (c *connection) heartbeat() error {
@@ -50,7 +57,7 @@ func (c *connection) heartbeat() error {
 		return c.fail(errDown)
 	}
 	// Cursors on newly kept channels are valid once Redis knows the rules, so a keeper must subscribe to them first.
-	if s := c.keeper.subscribed; s != nil && s.rules != r {
+	if s := c.keeper.subscribed; s != nil && s != r {
 		c.logError(c.renewKeeper(r))
 	}
 	revocations := c.revocations.count()
@@ -110,10 +117,10 @@ type heartbeatReply struct {
 
 func (c *connection) sendHeartbeat(stage string, r *rules) (heartbeatReply, error) {
 	willing := strconv.FormatBool(len(r.keeperPatterns) > 0 && stage != leaving)
-	reply, err := c.eval(heartbeatScript, stage, milliseconds(nodeLease), willing, milliseconds(revocationTTL)).AsIntSlice()
+	reply, err := c.evalOn(c.leases, heartbeatScript, stage, milliseconds(nodeLease), willing, milliseconds(revocationTTL)).AsIntSlice()
 	var more bool
 	if err == nil {
-		more, err = c.eval(cleanupScript, c.storeArgs(r, stage, r.text)...).AsBool()
+		more, err = c.evalOn(c.leases, cleanupScript, c.storeArgs(r, stage, r.text)...).AsBool()
 	}
 	if err != nil {
 		return heartbeatReply{}, fmt.Errorf("the keys %s*: %w", c.own, err)

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/redis/rueidis"
+
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/glob"
 )
@@ -50,13 +52,17 @@ func expired(seq uint64, ttl time.Duration, present engine.Position) bool {
 	return seq+uint64(ttl.Microseconds()) <= present.Seq
 }
 
-// read runs one of the scripts that answer with the present, and then strings of their own.
+// read runs one of the scripts that answer with the present, and then a page of their own.
 func (c *connection) read(s script, r *rules, args ...string) (present engine.Position, fields []string, err error) {
-	reply, err := c.eval(s, c.storeArgs(r, args...)...).AsStrSlice()
+	reply, err := c.readPage(func() rueidis.RedisResult { return c.eval(s, c.storeArgs(r, args...)...) })
 	if err != nil {
-		return engine.Position{}, nil, c.translate(err)
+		return engine.Position{}, nil, err
 	}
-	return engine.Position{Epoch: number(reply[0]), Seq: number(reply[1])}, reply[2:], nil
+	return presentIn(reply), reply[2:], nil
+}
+
+func presentIn(reply []string) engine.Position {
+	return engine.Position{Epoch: number(reply[0]), Seq: number(reply[1])}
 }
 
 func (h history) Position(channel string) (engine.Position, error) {
@@ -67,11 +73,12 @@ func (h history) Position(channel string) (engine.Position, error) {
 	if err != nil {
 		return engine.Position{}, err
 	}
-	present, _, err := c.read(positionScript, rules)
+	// This is no page, and a plain subscription must not wait behind those who read pages.
+	reply, err := c.eval(positionScript, c.storeArgs(rules)...).AsStrSlice()
 	if err != nil {
-		return engine.Position{}, err
+		return engine.Position{}, c.translate(err)
 	}
-	return present, c.settle()
+	return presentIn(reply), c.settle()
 }
 
 // Since does not rely on counting. Each entry names the one before it and the index names the last,
@@ -149,9 +156,20 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 	}
 	channels, allStored := []string{name.Text}, c.barriers.allStored.Load()
 	if name.Pattern {
-		if channels, page.Next, err = c.listChannels(rules, name.Text, from); err != nil || len(channels) == 0 && from != "" {
+		if channels, page.Next, err = c.listChannels(glob.Prefix(name.Text), from); err != nil {
 			return page, err
 		}
+	}
+	for _, channel := range channels {
+		page.Scanned += len(channel)
+	}
+	if name.Pattern {
+		channels = slices.DeleteFunc(channels, func(channel string) bool {
+			return !glob.Match(name.Text, channel) || rules.ruleFor(channel) == nil || engine.Name{Text: channel}.Check() != nil || reserved(c.prefix+channel)
+		})
+	}
+	if len(channels) == 0 && from != "" {
+		return page, nil
 	}
 	present, reply, err := c.read(newestScript, rules, append([]string{decimal(engine.PageBytes), strconv.FormatBool(allStored)}, channels...)...)
 	if err != nil {
@@ -182,18 +200,13 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 	return page, c.settle()
 }
 
-// listChannels looks at one page of the index, among the channels that begin as the pattern does, for kept ones that match.
-func (c *connection) listChannels(r *rules, pattern, from string) (channels []string, next string, err error) {
-	prefix := glob.Prefix(pattern)
-	// No name has the byte 0xff, since they are UTF-8.
-	channels, err = c.do("ZRANGE", c.own+"kept:names", "["+max(from, prefix), "("+prefix+"\xff", "BYLEX", "LIMIT", "0", decimal(pageLength+1)).AsStrSlice()
-	if err != nil {
-		return nil, "", c.translate(err)
-	}
+// listChannels returns one page of the index, among the channels that have a prefix.
+func (c *connection) listChannels(prefix, from string) (channels []string, next string, err error) {
+	channels, err = c.readPage(func() rueidis.RedisResult {
+		return c.do("ZRANGE", c.own+"kept:names", "["+max(from, prefix), "("+prefix+afterAll, "BYLEX", "LIMIT", "0", decimal(pageLength+1))
+	})
 	if len(channels) > pageLength {
 		channels, next = channels[:pageLength], channels[pageLength]
 	}
-	return slices.DeleteFunc(channels, func(channel string) bool {
-		return !glob.Match(pattern, channel) || r.ruleFor(channel) == nil || engine.Name{Text: channel}.Check() != nil || reserved(c.prefix+channel)
-	}), next, nil
+	return channels, next, err
 }

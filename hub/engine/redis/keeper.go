@@ -3,13 +3,11 @@ package redis
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/hub/engine"
-	"github.com/sluice/sluice/hub/glob"
 )
 
 const keeperLease = 5 * time.Second
@@ -23,49 +21,32 @@ const keeperLease = 5 * time.Second
 // the next and their counts differ, earlier cursors are invalid and earlier values may be stale.
 type keeper struct {
 	queue      *workQueue[func(*backlog)]
-	backlog    backlog             // owned by updateBacklog
-	subscribed *keeperSubscription // or nil; owned by heartbeat
-	senior     atomic.Bool         // it has been a keeper for longer than the other
+	backlog    backlog     // owned by updateBacklog
+	subscribed *rules      // those whose patterns it wants, or nil; owned by heartbeat
+	senior     atomic.Bool // it has been a keeper for longer than the other
 
 	// Owned by dispatch.
-	active, next *keeperSubscription // next takes over at a mark, which never falls between the copies of one message
-	lastSeq      uint64              // the highest Seq that a kept message before this point can have, on the keeper's channels
-}
-
-// A keeperSubscription brings every channel that some rules keep. It is immutable.
-type keeperSubscription struct {
-	rules    *rules
-	patterns []string
-	covers   []string // one for each pattern
-}
-
-// coverOf returns the one cover through which the keeper takes a channel's messages.
-func (s *keeperSubscription) coverOf(channel string) string {
-	if i := slices.IndexFunc(s.patterns, func(pattern string) bool { return glob.Match(pattern, channel) }); i >= 0 {
-		return s.covers[i]
-	}
-	return ""
+	active, next *rules // next takes over at a mark
+	lastSeq      uint64 // the highest Seq that a kept message before this point can have, on the keeper's channels
 }
 
 // renewKeeper subscribes to what the rules keep, and takes or renews a keeper's lease if one is to be had.
 func (c *connection) renewKeeper(r *rules) error {
 	k := &c.keeper
-	if k.subscribed != nil && k.subscribed.rules == r {
+	if k.subscribed == r {
 		leased, err := c.publishMark(r)
 		if err == nil && !leased {
 			return c.stopKeeper()
 		}
 		return err
 	}
-	s, err := c.subscribeKeeper(r, r.keeperPatterns)
-	if errors.Is(err, engine.ErrForbidden) { // an ACL allows a pattern only by its exact text, and most likely has the widest
-		s, err = c.subscribeKeeper(r, c.patternsFor("*"))
-	}
-	leased := false
-	if err == nil {
-		defer c.coverage.unsubscribeKeeper(k.subscribed)
-		k.subscribed = s
-		if err = c.settleThen(func() { k.next = s }); err == nil {
+	leased, err := false, c.subscribePatterns(r.keeperPatterns...)
+	if err != nil {
+		err = fmt.Errorf("subscribing to the kept channels %q: %w", r.keeperPatterns, err)
+	} else {
+		defer c.unsubscribeKeeper(k.subscribed)
+		k.subscribed = r
+		if err = c.settleThen(func() { k.next = r }); err == nil {
 			leased, err = c.publishMark(r)
 		}
 	}
@@ -76,7 +57,7 @@ func (c *connection) renewKeeper(r *rules) error {
 }
 
 func (c *connection) publishMark(r *rules) (leased bool, err error) {
-	rank, err := c.eval(markScript, c.storeArgs(r, milliseconds(keeperLease), controlMark+" ")...).AsInt64()
+	rank, err := c.evalOn(c.leases, markScript, c.storeArgs(r, milliseconds(keeperLease), controlMark+" ")...).AsInt64()
 	c.keeper.senior.Store(rank == 1)
 	return rank > 0, err
 }
@@ -86,7 +67,7 @@ func (c *connection) stopKeeper() error {
 	if k.subscribed == nil {
 		return nil
 	}
-	defer c.coverage.unsubscribeKeeper(k.subscribed)
+	defer c.unsubscribeKeeper(k.subscribed)
 	k.subscribed = nil
 	return c.settleThen(func() {
 		k.active, k.next = nil, nil
@@ -94,17 +75,10 @@ func (c *connection) stopKeeper() error {
 	})
 }
 
-func (c *connection) subscribeKeeper(r *rules, patterns []string) (*keeperSubscription, error) {
-	s := &keeperSubscription{rules: r, patterns: patterns}
-	for _, pattern := range patterns {
-		cover, subscribed := c.coverage.subscribeKeeper(pattern)
-		s.covers = append(s.covers, cover)
-		if err := c.await(subscribed); err != nil {
-			c.coverage.unsubscribeKeeper(s)
-			return nil, fmt.Errorf("subscribing to the kept channels %q: %w", c.prefix+cover, err)
-		}
+func (c *connection) unsubscribeKeeper(r *rules) {
+	if r != nil {
+		c.unsubscribePatterns(r.keeperPatterns...)
 	}
-	return s, nil
 }
 
 // onMark reads a Seq, a space and a publish count.
@@ -117,14 +91,14 @@ func (k *keeper) onMark(detail string) {
 	}
 }
 
-// onMessage sees every message that comes by a pattern, and queues the plain ones that are to be kept.
-func (k *keeper) onMessage(cover, channel string, m *engine.Message, readable bool) {
+// onMessage sees every message, and queues the plain ones that are to be kept.
+func (k *keeper) onMessage(channel string, m *engine.Message, readable bool) {
 	k.lastSeq = max(k.lastSeq, m.Position.Seq)
-	if k.active == nil || m.Position.Epoch != 0 || !slices.Contains(k.active.covers, cover) {
+	if k.active == nil || m.Position.Epoch != 0 {
 		return
 	}
-	rule := k.active.rules.ruleFor(channel)
-	if rule == nil || k.active.coverOf(channel) != cover || (engine.Name{Text: channel}).Check() != nil {
+	rule := k.active.ruleFor(channel)
+	if rule == nil || (engine.Name{Text: channel}).Check() != nil {
 		return
 	}
 	plain := plainMessage{after: k.lastSeq, from: m.From, data: m.Data}

@@ -35,10 +35,14 @@ func TestMain(m *testing.M) {
 
 func TestSuite(t *testing.T) {
 	t.Parallel()
-	Run(t, func(t *testing.T, retention engine.Retention) (a, b *Node) {
-		options := Options{URL: redistest.Start(t).URL, Prefix: prefix}
-		return Start(t, engineFor(t, options), retention), Start(t, engineFor(t, options), retention)
-	})
+	Run(t, deploy)
+}
+
+func TestCosts(t *testing.T) { RunCosts(t, deploy) }
+
+func deploy(t *testing.T, retention engine.Retention) (a, b *Node) {
+	options := Options{URL: redistest.Start(t).URL, Prefix: prefix}
+	return Start(t, engineFor(t, options), retention), Start(t, engineFor(t, options), retention)
 }
 
 func engineFor(t testing.TB, options Options) engine.Start {

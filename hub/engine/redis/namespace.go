@@ -70,13 +70,20 @@ func (n *namespace) inRedis(name engine.Name) engine.Name {
 	return engine.Name{Text: n.prefix + name.Text}
 }
 
-// inHub undoes inRedis.
-func (n *namespace) inHub(name engine.Name) engine.Name {
-	if name.Pattern {
-		return patternName(strings.TrimPrefix(name.Text, n.patternPrefix))
+// scopeOf returns the widest pattern that is allowed around an allowed one.
+func (n *namespace) scopeOf(pattern string) string {
+	if len(n.allowed) == 0 {
+		return "*"
 	}
-	return engine.Name{Text: strings.TrimPrefix(name.Text, n.prefix)}
+	for _, allowed := range n.allowed {
+		if glob.Covers(allowed, pattern) {
+			pattern = allowed
+		}
+	}
+	return pattern
 }
+
+func patternName(text string) engine.Name { return engine.Name{Text: text, Pattern: true} }
 
 // Sluice's own channels, after namespace.own.
 const (

@@ -10,10 +10,10 @@
 // No lock is held across a network call or a call to the Receiver. Work that must not overlap belongs to
 // one of the connection's goroutines, and others reach it through a workQueue. The order is:
 //
-//	coverage.mu → subscriptions.mu → workQueue.mu
+//	subscriptions.mu → workQueue.mu
 //	presence.mu → workQueue.mu
 //
-// revocations.mu, staleNames.mu and watermarks.mu are each held alone.
+// wantedPatterns.mu, revocations.mu, staleNames.mu and watermarks.mu are each held alone.
 package redis
 
 import (
@@ -47,7 +47,8 @@ type node struct {
 	rules   atomic.Pointer[rules]
 
 	subscriptions subscriptions
-	coverage      coverage
+	patterns      wantedPatterns
+	patternsLeft  atomic.Bool // since the covers were last reviewed
 	presence      presence
 	revocations   revocations
 	watermarks    watermarks
@@ -61,7 +62,7 @@ type node struct {
 func start(target target, names namespace, log *slog.Logger, receiver engine.Receiver) (engine.Engine, error) {
 	n := &node{namespace: names, target: target, log: log, receiver: receiver, sentinels: newSentinels(&target)}
 	n.subscriptions = subscriptions{refs: map[engine.Name]int{}}
-	n.coverage = coverage{node: n, patterns: map[string]*coveredPattern{}, covers: map[string]*cover{}}
+	n.patterns = wantedPatterns{scopes: map[string]patternSet{}}
 	n.presence = presence{node: n, wanted: map[entryKey]string{}, written: map[entryKey]writtenEntry{}}
 	n.revocations = revocations{node: n, known: engine.LatestRevocations{}}
 	n.closing, n.stop = context.WithCancel(context.Background())

@@ -16,6 +16,9 @@ const (
 	largeMessage = 4 << 10
 	maxUnread    = 1 << 20 // bytes of large messages from one node, unless they are a single message
 
+	// maxCopies of a message come to a node: by its channel, by its cover and, for a moment, by the cover that replaces that one.
+	maxCopies = 3
+
 	// defaultOutputLimit is Redis's client-output-buffer-limit for pubsub, unless an operator has changed it.
 	defaultOutputLimit = 32 << 20
 )
@@ -68,16 +71,12 @@ func (c *connection) grantPermits(permits []permit) {
 
 // checkSize refuses a payload whose copies for one node could make Redis drop it.
 func (c *connection) checkSize(size int) error {
-	if size*(ungroupedCopies+exactGroups+prefixGroups) <= usableBytes(defaultOutputLimit) {
+	if size*maxCopies <= usableBytes(defaultOutputLimit) {
 		return nil
 	}
-	copies := c.coverage.maxCopies()
-	if size*copies <= usableBytes(defaultOutputLimit) {
-		return nil
-	}
-	if limit := c.outputLimit(); limit > 0 && size*copies > usableBytes(limit) {
+	if limit := c.outputLimit(); limit > 0 && size*maxCopies > usableBytes(limit) {
 		return fmt.Errorf("%w: the payload is %d bytes, and Redis's client-output-buffer-limit for pubsub leaves room for %d",
-			engine.ErrTooLarge, size, usableBytes(limit)/copies)
+			engine.ErrTooLarge, size, usableBytes(limit)/maxCopies)
 	}
 	return nil
 }

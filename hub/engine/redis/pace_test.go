@@ -51,22 +51,6 @@ func TestLargeMessageReachesManyPatterns(t *testing.T) {
 	expectEnd(t, n, clients)
 }
 
-func TestPatternsRegroupWhenMessagesMayGrow(t *testing.T) {
-	redis := redistest.Start(t)
-	n, other := join(t, redis.URL), join(t, redis.URL)
-	clients := append(follow(other, overlapping), follow(other, overlapping[1:3])...)
-	n.SetLimits(queue.Limits{MaxPayload: 8 * megabyte})
-	other.SetLimits(n.Limits())
-	waitGaps(t, clients[0], 1)
-	n.Say("log.large", strings.Repeat("x", 7*megabyte))
-	for _, c := range clients {
-		Eventually(t, "the message", func() int { return len(c.Values()["log.large"]) }, 7*megabyte)
-		Equal(t, "gaps", len(c.Events("gap")), 1)
-		c.Close()
-	}
-	Eventually(t, "the patterns that are left, which are the keepers'", func() string { return redis.CLI("PUBSUB", "NUMPAT") }, "3")
-}
-
 func TestMessageThatRedisCannotCarryIsRefused(t *testing.T) {
 	redis := redistest.Start(t)
 	n := Start(t, engineFor(t, Options{URL: redis.URL, Prefix: prefix}), engine.Retention{})

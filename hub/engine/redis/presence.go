@@ -3,12 +3,15 @@ package redis
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/redis/rueidis"
 
 	"github.com/sluice/sluice/hub/engine"
 )
@@ -19,6 +22,8 @@ const (
 	presenceRefresh = time.Minute
 	// presenceRepair is how often at most it does so when it knows that Redis's copy may differ.
 	presenceRepair = 3 * time.Second
+	// presencePage is about how many entries one call reads. Each may have engine.MaxState bytes.
+	presencePage = 128
 )
 
 // presence implements engine.Presence. It holds this node's entries, and Redis a copy under the connection's lease.
@@ -208,17 +213,29 @@ func (p *presence) List(channel string) ([]engine.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	texts, err := c.eval(listScript, channel, strconv.FormatBool(c.heartbeatErr.Load() == nil)).AsStrSlice()
-	if err != nil {
-		return nil, c.translate(err)
+	type datedEntry struct {
+		engine.Entry
+		at uint64
 	}
-	entries, changed := make([]engine.Entry, 0, len(texts)), make(map[string]uint64, len(texts))
-	for _, text := range texts {
-		if entry, at, ok := readEntry(text); ok {
-			entries, changed[entry.ID] = append(entries, entry), at
+	found := map[string]datedEntry{} // a scan may give an entry twice
+	for cursor, more := "0", true; more; more = cursor != "0" {
+		page, err := c.readPage(func() rueidis.RedisResult {
+			return c.eval(listScript, channel, strconv.FormatBool(c.heartbeatErr.Load() == nil), cursor, decimal(presencePage))
+		})
+		if err != nil {
+			return nil, err
 		}
+		for _, text := range page[1:] {
+			if entry, at, ok := readEntry(text); ok {
+				found[entry.ID] = datedEntry{entry, at}
+			}
+		}
+		cursor = page[0]
 	}
-	slices.SortFunc(entries, func(a, b engine.Entry) int { return cmp.Compare(changed[a.ID], changed[b.ID]) })
+	entries := make([]engine.Entry, 0, len(found))
+	for _, e := range slices.SortedFunc(maps.Values(found), func(a, b datedEntry) int { return cmp.Compare(a.at, b.at) }) {
+		entries = append(entries, e.Entry)
+	}
 	return entries, c.settle()
 }
 

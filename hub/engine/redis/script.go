@@ -29,6 +29,7 @@ var (
 	barrierScript    = newScript("keepers", "barrier")
 
 	heartbeatScript = newScript("presence", "keepers", "heartbeat")
+	extendScript    = newScript("extend")
 	trackScript     = newScript("presence", "track")
 	listScript      = newScript("presence", "list")
 	releaseScript   = newScript("presence", "release")
@@ -37,7 +38,7 @@ var (
 	revokeScript  = newScript("revoke")
 
 	allScripts = []script{publishScript, positionScript, historyScript, newestScript, cleanupScript, markScript, checkpointScript, plainScript,
-		barrierScript, heartbeatScript, trackScript, listScript, releaseScript, controlScript, revokeScript}
+		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, revokeScript}
 )
 
 func newScript(files ...string) script {
@@ -53,12 +54,14 @@ func newScript(files ...string) script {
 	return script{string(source), hex.EncodeToString(digest[:])}
 }
 
-func (c *connection) loadScripts() error {
+func (c *connection) loadScripts() error { return c.loadScriptsOn(c.commands) }
+
+func (c *connection) loadScriptsOn(socket rueidis.CoreClient) error {
 	loads := make([]rueidis.Completed, len(allScripts))
 	for i, s := range allScripts {
 		loads[i] = c.command("SCRIPT", "LOAD", s.source)
 	}
-	for _, reply := range c.commands.DoMulti(context.Background(), loads...) {
+	for _, reply := range socket.DoMulti(context.Background(), loads...) {
 		if err := reply.Error(); err != nil {
 			return fmt.Errorf("SCRIPT LOAD: %w", err)
 		}
@@ -72,9 +75,13 @@ func (c *connection) evalCommand(s script, args []string) rueidis.Completed {
 }
 
 func (c *connection) eval(s script, args ...string) rueidis.RedisResult {
-	reply := c.commands.Do(context.Background(), c.evalCommand(s, args))
-	if isNoScript(reply) && c.loadScripts() == nil {
-		return c.commands.Do(context.Background(), c.evalCommand(s, args))
+	return c.evalOn(c.commands, s, args...)
+}
+
+func (c *connection) evalOn(socket rueidis.CoreClient, s script, args ...string) rueidis.RedisResult {
+	reply := socket.Do(context.Background(), c.evalCommand(s, args))
+	if isNoScript(reply) && c.loadScriptsOn(socket) == nil {
+		return socket.Do(context.Background(), c.evalCommand(s, args))
 	}
 	return reply
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/hub/engine"
 )
 
-// subscriptions are the names, as Redis calls them, that the node wants to be subscribed to.
+// subscriptions are the channels, as Redis names them, that the node wants to be subscribed to.
 type subscriptions struct {
 	mu        sync.Mutex
 	refs      map[engine.Name]int
@@ -64,15 +64,10 @@ func (s *subscriptions) resubscribe(c *connection) []*future {
 	return slices.Collect(maps.Values(s.requested))
 }
 
-// sendSubscriptionChanges gives each name a command of its own, since one that the ACL refuses fails the whole command.
 func (c *connection) sendSubscriptionChanges(changes []subscriptionChange) {
 	for batch := range slices.Chunk(changes, pipelineLength) {
-		commands := make([]rueidis.Completed, len(batch))
-		for i, change := range batch {
-			commands[i] = change.command(c.subscriber.B())
-		}
-		for i, reply := range c.subscriber.DoMulti(context.Background(), commands...) {
-			change, err := batch[i], c.translate(reply.Error())
+		for i, err := range c.changeSubscriptions(batch) {
+			change := batch[i]
 			if err != nil && change.subscribe {
 				c.subscriptions.noteRefusal(change.name)
 			}
@@ -82,6 +77,18 @@ func (c *connection) sendSubscriptionChanges(changes []subscriptionChange) {
 			}
 		}
 	}
+}
+
+// changeSubscriptions gives each name a command of its own, since one that the ACL refuses fails the whole command.
+func (c *connection) changeSubscriptions(changes []subscriptionChange) (errs []error) {
+	commands := make([]rueidis.Completed, len(changes))
+	for i, change := range changes {
+		commands[i] = change.command(c.subscriber.B())
+	}
+	for _, reply := range c.subscriber.DoMulti(context.Background(), commands...) {
+		errs = append(errs, c.translate(reply.Error()))
+	}
+	return errs
 }
 
 func (s subscriptionChange) command(b rueidis.Builder) rueidis.Completed {
@@ -125,12 +132,11 @@ func (c *connection) retryRefused() error {
 			c.warnOnce(fmt.Errorf("subscribing to %q: %w", name.Text, err))
 			continue
 		}
-		if channel, watched := strings.CutPrefix(name.Text, c.own+presenceOf); watched {
-			name.Text = c.prefix + channel
+		channel, watched := strings.CutPrefix(name.Text, c.own+presenceOf)
+		if !watched {
+			channel = strings.TrimPrefix(name.Text, c.prefix)
 		}
-		for _, served := range c.coverage.servedBy(c.inHub(name)) {
-			c.afterDispatch(func() { c.receiver.Gap(served) })
-		}
+		c.afterDispatch(func() { c.receiver.Gap(engine.Name{Text: channel}) })
 	}
 	return nil
 }

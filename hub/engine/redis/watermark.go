@@ -39,9 +39,11 @@ func (w *watermarks) exceeds(channel string, seq uint64) bool {
 
 // raiseWatermark runs on the dispatcher's goroutine. A plain message has no Seq, but is newer than any seen before it.
 func (c *connection) raiseWatermark(m *engine.Message) {
-	if m.Position.Epoch != 0 {
-		c.watermarks.raise(m.Channel, m.Position.Seq)
-	} else if c.rules.Load().ruleFor(m.Channel) != nil {
-		c.watermarks.raise(m.Channel, c.keeper.lastSeq+1)
+	seq, kept := m.Position.Seq, m.Position.Epoch != 0
+	if !kept {
+		seq, kept = c.keeper.lastSeq+1, c.rules.Load().ruleFor(m.Channel) != nil
+	}
+	if kept && c.receiver.Count(m) > 0 { // a cover also brings what no session wants
+		c.watermarks.raise(m.Channel, seq)
 	}
 }

@@ -1,5 +1,5 @@
--- Returns a channel's entries.
-local channel, renewable = take(), take() == 'true'
+-- Returns the cursor to go on from, and a page of a channel's entries.
+local channel, renewable, cursor, count = take(), take() == 'true', take(), take()
 
 -- Where a lease was evicted, or none can be renewed, a node counts as present while it is connected.
 local function present(owner)
@@ -7,10 +7,11 @@ local function present(owner)
   return (lease or 0) > now or not (lease and renewable) and connected(owner)
 end
 
-local entries, isPresent = {}, {}
-for _, value in ipairs(redis.call('HVALS', presenceKey(channel))) do
-  local owner, entry = split(value)
+local page = redis.call('HSCAN', presenceKey(channel), cursor, 'COUNT', count)
+local reply, isPresent = { page[1] }, {}
+for i = 2, #page[2], 2 do
+  local owner, entry = split(page[2][i])
   if owner and isPresent[owner] == nil then isPresent[owner] = present(owner) end
-  if isPresent[owner] then entries[#entries + 1] = entry end
+  if isPresent[owner] then reply[#reply + 1] = entry end
 end
-return entries
+return reply

@@ -1,0 +1,47 @@
+package redis
+
+import (
+	"time"
+
+	"github.com/redis/rueidis"
+	"golang.org/x/time/rate"
+)
+
+// maxReads is how many pages a publish can find ahead of it.
+const maxReads = 4
+
+// What a page takes of Redis's time, roughly, and how much of that one node's pages may take.
+const (
+	callCost   = 25 * time.Microsecond
+	stringCost = 1500 * time.Nanosecond
+	byteCost   = 4 * time.Nanosecond
+	readRate   = time.Second / 2 // in each second
+	readBurst  = time.Second
+)
+
+// A readGate bounds the reading of kept messages and presence lists, so that a crowd of readers leaves Redis time for publishers.
+type readGate struct {
+	underWay chan struct{}
+	budget   *rate.Limiter // in nanoseconds
+}
+
+func newReadGate() readGate {
+	return readGate{make(chan struct{}, maxReads), rate.NewLimiter(rate.Limit(readRate), int(readBurst))}
+}
+
+// readPage waits for its turn. A page's size shows only afterwards, so it is the next reader who waits for that.
+func (c *connection) readPage(call func() rueidis.RedisResult) ([]string, error) {
+	g := &c.reads
+	g.underWay <- struct{}{} // those ahead end when the connection does
+	defer func() { <-g.underWay }()
+	if g.budget.WaitN(c.alive, int(callCost)) != nil {
+		return nil, errDown
+	}
+	page, err := call().AsStrSlice()
+	var cost time.Duration
+	for _, text := range page {
+		cost += stringCost + byteCost*time.Duration(len(text))
+	}
+	g.budget.ReserveN(time.Now(), int(min(cost, readBurst)))
+	return page, c.translate(err)
+}
