@@ -33,6 +33,14 @@ func allocatedBy(work func()) int {
 	return int(after.TotalAlloc - before.TotalAlloc)
 }
 
+func liveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // a sync.Pool outlasts the first
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
 func atMost(t *testing.T, what string, got, limit int) {
 	t.Helper()
 	if t.Logf("%s: %d", what, got); got > limit {
@@ -48,12 +56,14 @@ func payloadIsHeldOnce(t *testing.T, a, b *Node) {
 		Eventually(t, "the reply is read", c.Empty, true)
 		c.Stall(true)
 	}
+	before := liveBytes()
 	allocated := allocatedBy(func() {
 		a.Send(m)
 		Eventually(t, "deliveries", func() uint64 { return b.Stats().Delivered }, patterns)
 	})
 	atMost(t, "bytes allocated", allocated, 8*size) // each step between two nodes makes a copy
-	atMost(t, "bytes held", int(b.Stats().HeldBytes), 2*size)
+	atMost(t, "bytes held", liveBytes()-before, 2*size)
+	runtime.KeepAlive(m)
 }
 
 // FollowUsers subscribes to "user:N:*" for so many users, as their sessions would.
