@@ -68,7 +68,7 @@ func TestUnreadAnswersAreBounded(t *testing.T) {
 }
 
 func TestABodyCountsBeforeItIsRead(t *testing.T) {
-	n := overHTTP(t, func(o *options) { o.MaxmemoryClients = 4 * mb })
+	n := overHTTP(t, func(o *options) { o.MaxmemoryClients = 3 * mb })
 	socket := n.Connect()
 	_ = socket.Write([]byte("POST /api/publish HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+gt.Backend()+"\r\nContent-Length: 9999999\r\n\r\n"), make([]byte, mb+1))
 	n.AwaitMetric("sluice_held_bytes", 2*mb-4*kb)

@@ -93,13 +93,14 @@ func TestAPresenceListIsHeldOnceAndPaced(t *testing.T) {
 		}
 		newPeer(t, h, format).subscribe(t, "a", SubscribeOptions{Presence: true}).Discard()
 		synctest.Wait()
+		entriesAlone := h.Stats().HeldBytes
 		var watchers []*peer
 		for range 20 {
 			watchers = append(watchers, newPeer(t, h, format).subscribe(t, "a", SubscribeOptions{Presence: true}))
 		}
 		time.Sleep(time.Second)
 		publish(h, "a", "live")
-		held := h.Stats().HeldBytes
+		held := h.Stats().HeldBytes - entriesAlone
 		expect(t, fmt.Sprint("one copy is held, in ", held), held > listSize/2 && held < 2*listSize, true)
 		for _, p := range watchers {
 			got := p.drain(func() {})

@@ -73,6 +73,7 @@ func TestRandomPagesAndSlots(t *testing.T) {
 			for _, s := range slots {
 				p.Fill(s, nil)
 			}
+			other.Leave()
 			for range 500 {
 				out.WriteString(p.takeAll())
 				time.Sleep(20 * time.Millisecond)

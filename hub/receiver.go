@@ -21,27 +21,6 @@ func (r receiver) Deliver(messages []engine.Message, results []engine.Result) {
 	f.release()
 }
 
-func (r receiver) DeliverTo(name engine.Name, messages []engine.Message) {
-	t := r.find(name)
-	if t == nil {
-		return
-	}
-	f := r.newFanout()
-	for len(messages) > 0 {
-		run := messages[:runLength(name, messages, r.queues.Step(), anyChannel)]
-		if bad := r.firstUnacceptable(run); bad == 0 {
-			run = run[:1]
-			r.Gap(name)
-		} else {
-			run = run[:bad]
-			f.deliverTo(t, run, r.shardOf(name.Text))
-			queue.AwaitWriters(f.settle(), streamPatience)
-		}
-		messages = messages[len(run):]
-	}
-	f.release()
-}
-
 func (r receiver) Relay(messages []engine.Message) {
 	f := r.newFanout()
 	for len(messages) > 0 {

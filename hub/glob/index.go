@@ -69,12 +69,6 @@ func (x *Index[V]) Search(dst []V, name string) (matches []V, steps int) {
 	return matches, (s.work + stepWork - 1) / stepWork
 }
 
-// AppendMatches is Search without the count.
-func (x *Index[V]) AppendMatches(dst []V, name string) []V {
-	dst, _ = x.Search(dst, name)
-	return dst
-}
-
 // Blame repeats a Search, and returns the value of a pattern that needed one of its steps, which
 // are numbered from 0. With a random step, patterns are blamed in proportion to the work that they
 // cause; where several share it, one stands for all. It fails if the search now ends sooner.
@@ -105,4 +99,14 @@ func locate(pattern string) (path string, end ending) {
 		}
 	}
 	return pattern, exact
+}
+
+// Matcher returns Match for one pattern, whose time a client cannot make the product of the two lengths.
+func Matcher(pattern string) func(name string) bool {
+	var alone Index[struct{}]
+	alone.Put(pattern, struct{}{})
+	return func(name string) bool {
+		matches, _ := alone.Search(nil, name)
+		return len(matches) > 0
+	}
 }

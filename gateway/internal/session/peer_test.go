@@ -88,7 +88,9 @@ func (p *peer) subscribe(names ...string) func() {
 }
 
 func (p *peer) publish(channel, data string) func() {
-	return func() { p.refuse(p.Publish(Publish{ID: []byte(data), Channel: []byte(channel), Data: []byte(data)})) }
+	return func() {
+		p.refuse(p.Publish(Publish{ID: []byte(data[:min(len(data), 20)]), Channel: []byte(channel), Data: []byte(data)}))
+	}
 }
 
 func (p *peer) login(user string, globs ...string) func() {

@@ -65,7 +65,7 @@ func (s *Session) admitSend(identity *auth.Identity, m *engine.Message) (err err
 			a.closed = a.closed[:len(a.closed)-1]
 		}
 		if s.hasSent = true; err == nil {
-			err = r.spendBytes(a, sizeOf(m))
+			err = r.spendBytes(a, r.sizeOf(m))
 		}
 	})
 	return err
@@ -75,8 +75,8 @@ func (s *Session) admitSend(identity *auth.Identity, m *engine.Message) (err err
 const framing = 64
 
 // sizeOf returns what a message counts for. So the limit is that of payloads, and yet at most twice as much goes out.
-func sizeOf(m *engine.Message) int {
-	return max(len(m.Data), len(m.Channel)+len(m.From)+len(m.Skip)+framing)
+func (r *Registry) sizeOf(m *engine.Message) int {
+	return max(len(m.Data), min(len(m.Channel)+len(m.From)+len(m.Skip)+framing, int(r.Hub.Limits().MaxPayload)))
 }
 
 // commandBurst allows for restoring every subscription.
@@ -106,7 +106,7 @@ func (r *Registry) spendCommands(identity *auth.Identity, allowance *bucket, n i
 // spendBytes takes n published bytes from an account's allowance.
 func (r *Registry) spendBytes(a *account, n int) error {
 	perSecond := r.limits.Load().ByteRate
-	burst := max(perSecond, int(r.Hub.Limits().MaxPayload), 4*engine.MaxName)
+	burst := max(perSecond, int(r.Hub.Limits().MaxPayload))
 	if perSecond > 0 && !a.bytes.take(n, perSecond, burst, r.now()) {
 		return Refuse(overLimit(n, burst), "client-byte-limit allows a user %v a second, and %v at once", queue.Size(perSecond), queue.Size(burst))
 	}

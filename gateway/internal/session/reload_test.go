@@ -4,6 +4,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/hub/engine"
@@ -89,6 +90,7 @@ func TestAWaitingRecheckHoldsUpNoOtherSession(t *testing.T) {
 		bob.give(bob.login("bob", "y"), bob.subscribe("y"))
 		reloaded = true
 		go r.Reload(Limits{})
+		time.Sleep(10 * time.Millisecond)
 		synctest.Wait()
 		got := bob.read()
 		close(release)

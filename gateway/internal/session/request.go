@@ -181,9 +181,8 @@ func (req *Request) Publish(items iter.Seq2[Publish, error], sent func(receivers
 			return &ItemError{count, err}
 		}
 		if count++; metered && work <= maxWait { // beyond which it is refused anyway
-			work += publishWork + r.copiesWork(u, m)
+			bytes, work = bytes+r.sizeOf(m), work+publishWork+r.copiesWork(u, m)
 		}
-		bytes += sizeOf(m)
 		b.dropLast()
 	}
 	if err := req.spend(max(count, 1), bytes, work); err != nil {

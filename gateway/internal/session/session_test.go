@@ -37,8 +37,9 @@ func TestClosingGivesEverythingBack(t *testing.T) {
 	r := newRegistry(t, Grants)
 	p := open(r)
 	p.input = 1000
-	p.give(p.login("alice", "b*"), p.subscribe("b*"), func() { p.refuse(p.Track("b", "", []byte("1"), 0)) })
+	p.give(p.login("alice", "b*"), p.subscribe("b*"))
 	want(t, "unfinished input", r.Hub.Stats().HeldBytes, 1000)
+	p.give(func() { p.refuse(p.Track("b", "", []byte("1"), 0)) })
 	want(t, "the reason", p.Close(Operator), Operator)
 	want(t, "the reason that stands", p.Close(Draining), Operator)
 	want(t, "the last words", p.give(p.publish("b", "late")), "closed operator;")

@@ -85,16 +85,16 @@ func (h *history) Since(channel string, after, through engine.Position) (page []
 
 func (h *history) Newest(name engine.Name, from string) (engine.Values, error) {
 	var page engine.Values
+	matches := func(channel string) bool { return channel == name.Text }
 	if name.Pattern {
+		matches = glob.Matcher(name.Text)
 		page = h.newestByPrefix(glob.Prefix(name.Text), from, pageLength)
 	} else {
 		page = h.newestByPrefix(name.Text, "", 1)
 		page.Next = ""
 	}
 	// A client can choose a pattern that is slow to match, so this is done without the lock.
-	page.Messages = slices.DeleteFunc(page.Messages, func(m engine.Message) bool {
-		return name.Pattern && !glob.Match(name.Text, m.Channel) || !name.Pattern && m.Channel != name.Text
-	})
+	page.Messages = slices.DeleteFunc(page.Messages, func(m engine.Message) bool { return !matches(m.Channel) })
 	for i := range page.Messages {
 		h.settle(page.Messages[i].Channel)
 	}

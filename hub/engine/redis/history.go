@@ -164,8 +164,9 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 		page.Scanned += len(channel)
 	}
 	if name.Pattern {
+		matches := glob.Matcher(name.Text)
 		channels = slices.DeleteFunc(channels, func(channel string) bool {
-			return !glob.Match(name.Text, channel) || rules.ruleFor(channel) == nil || engine.Name{Text: channel}.Check() != nil || reserved(c.prefix+channel)
+			return !matches(channel) || rules.ruleFor(channel) == nil || engine.Name{Text: channel}.Check() != nil || reserved(c.prefix+channel)
 		})
 	}
 	if len(channels) == 0 && from != "" {
