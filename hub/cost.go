@@ -97,3 +97,9 @@ func (a *audit) charge(h *Hub) {
 	}
 	*a = audit{}
 }
+
+// work returns what reading a page has cost.
+func (p *page) work() time.Duration {
+	return readWork + time.Duration(p.Scanned)*scannedWork + time.Duration(p.Steps)*stepWork +
+		time.Duration(len(p.Messages)+len(p.entries))*itemWork + time.Duration(p.size())
+}

@@ -43,7 +43,7 @@ func TestAStuckWriterDoesNotStopTheStreamFromOtherNodes(t *testing.T) {
 		h := newTestHub(t, queue.Limits{Buffer: queue.BufferLimit{Hard: 1 << 20}})
 		stuck, start := newPeer(t, h, lines).subscribe(t, "a", SubscribeOptions{}), time.Now()
 		for range 100 {
-			receiver{h}.DeliverTo(nameOf("a"), []engine.Message{{Channel: "a", Data: []byte(sized(100_000))}})
+			receiver{h}.Relay([]engine.Message{{Channel: "a", Data: []byte(sized(100_000))}})
 		}
 		expect(t, "the wait", time.Since(start), streamPatience)
 		stuck.expectDropped(t, queue.HardLimit)
@@ -83,8 +83,11 @@ func TestTheStreamWaitsOnceForManyStuckWriters(t *testing.T) {
 			newPeer(t, h, lines).subscribe(t, "a", SubscribeOptions{})
 		}
 		start := time.Now()
-		for range 10 {
-			receiver{h}.DeliverTo(nameOf("a"), []engine.Message{{Channel: "a", Data: []byte(sized(100_000))}})
+		for sent := 0; sent < 60; sent++ {
+			if sent == 30 {
+				expect(t, "the wait for a few megabytes", time.Since(start), 0)
+			}
+			receiver{h}.Relay([]engine.Message{{Channel: "a", Data: []byte(sized(100_000))}})
 		}
 		expect(t, "the wait", time.Since(start), streamPatience)
 	})

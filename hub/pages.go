@@ -114,7 +114,7 @@ func (all *pages) joinOrRead(r *pageRequest) *page {
 		all.begin(p, previous)
 		defer all.finish(p, time.Now())
 		p.err = r.fetch(p)
-		r.payer.ChargeRead(readWork + time.Duration(p.Scanned)*scannedWork + time.Duration(len(p.Messages)+len(p.entries))*itemWork + time.Duration(p.size()))
+		r.payer.ChargeRead(p.work())
 	}
 	return p
 }

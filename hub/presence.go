@@ -176,8 +176,8 @@ func (w *watchers) sendList(newcomers []*watch, resets int) error {
 	if err != nil || resets != w.resets {
 		return err
 	}
-	bytes := (&page{entries: entries}).size()
-	work := CopyWork(bytes) + (readWork+2*time.Duration(len(entries))*itemWork+2*time.Duration(bytes))/time.Duration(len(newcomers))
+	list := page{entries: entries}
+	work := CopyWork(list.size()) + 2*list.work()/time.Duration(len(newcomers)) // to read it, and to encode it
 	news := announcement{PresenceChange: PresenceChange{Channel: w.channel, Reset: true, Set: entries}}
 	for _, each := range newcomers {
 		if _, present := w.newcomers[each]; present {

@@ -9,6 +9,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -67,7 +68,27 @@ type Values struct {
 	Messages []Message // may be empty on any page
 	Next     string    // the name to go on from, or "" at the end
 	Scanned  int       // bytes in the names that were looked at, matching or not
+	Steps    int       // that matching them took, as glob counts those
 	Doubtful bool      // a message may have been published and not stored, so a value may be stale or missing
+}
+
+// pageSteps are about two milliseconds of matching.
+const pageSteps = 200_000
+
+// Filter returns a function that is given the page's channels in order, and reports which match.
+// A client can choose a pattern that is slow to match, and the page then ends early.
+func (v *Values) Filter(pattern string) (matches func(channel string) bool) {
+	var index glob.Index[struct{}]
+	index.Put(pattern, struct{}{})
+	return func(channel string) bool {
+		if v.Steps >= pageSteps {
+			v.Next = min(cmp.Or(v.Next, channel), channel)
+			return false
+		}
+		found, steps := index.Search(nil, channel)
+		v.Steps += steps
+		return len(found) > 0
+	}
 }
 
 // PageBytes is the size of the payloads at which a page ends.

@@ -100,13 +100,3 @@ func locate(pattern string) (path string, end ending) {
 	}
 	return pattern, exact
 }
-
-// Matcher returns Match for one pattern, whose time a client cannot make the product of the two lengths.
-func Matcher(pattern string) func(name string) bool {
-	var alone Index[struct{}]
-	alone.Put(pattern, struct{}{})
-	return func(name string) bool {
-		matches, _ := alone.Search(nil, name)
-		return len(matches) > 0
-	}
-}

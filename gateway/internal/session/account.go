@@ -14,8 +14,8 @@ import (
 // An account is what one user has spent on this node, in all their sessions and requests. Clients without a token
 // share one by address. It exists for as long as it differs from a new one, whether or not they are connected.
 type account struct {
-	bytes, requests         bucket // under client-byte-limit, and client-rate-limit over HTTP
-	work, reads, deliveries bucket // see work.go
+	bytes, requests                   bucket // under client-byte-limit, and client-rate-limit over HTTP
+	work, reads, readPeak, deliveries bucket // see work.go
 
 	closed  []bucket // the command allowances of closed sessions, which later ones take over
 	held    int      // bytes in requests and their answers

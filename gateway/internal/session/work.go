@@ -20,7 +20,9 @@ const (
 	// Commands wait beyond workBurst, which is short since all of a user's sessions can spend it at the same moment.
 	workBurst = 50 * time.Millisecond
 	// Reading stored pages waits beyond readBurst, and only maxReads are under way at a time.
+	// Side by side, they spend that burst no faster than readPeak times the share.
 	readBurst = time.Second
+	readPeak  = 2
 	maxReads  = 4
 	// A publisher cannot wait for someone else's patterns, so beyond deliveryBurst their session is closed.
 	deliveryBurst = 500 * time.Millisecond
@@ -110,7 +112,12 @@ func (p payer) BeginRead() (end func()) {
 	})
 	mayRead <- struct{}{}
 	for wait := time.Duration(0); p.sleep(wait); {
-		if r.accounts.with(key, func(a *account) { wait = r.charge(&a.reads, 0, readBurst) }); wait == 0 {
+		r.accounts.with(key, func(a *account) {
+			if wait = r.charge(&a.reads, 0, readBurst); a.readers > 1 {
+				wait = max(wait, r.charge(&a.readPeak, 0, workBurst/10))
+			}
+		})
+		if wait == 0 {
 			break
 		}
 	}
@@ -122,6 +129,9 @@ func (p payer) BeginRead() (end func()) {
 
 func (p payer) ChargeRead(work time.Duration) {
 	if r := p.registry; r.metered(p.identity) {
-		r.accounts.with(accountOf(p.identity, p.address), func(a *account) { r.charge(&a.reads, work, readBurst) })
+		r.accounts.with(accountOf(p.identity, p.address), func(a *account) {
+			r.charge(&a.reads, work, 0)
+			r.charge(&a.readPeak, work/readPeak, 0)
+		})
 	}
 }

@@ -87,7 +87,7 @@ func (h *history) Newest(name engine.Name, from string) (engine.Values, error) {
 	var page engine.Values
 	matches := func(channel string) bool { return channel == name.Text }
 	if name.Pattern {
-		matches = glob.Matcher(name.Text)
+		matches = page.Filter(name.Text)
 		page = h.newestByPrefix(glob.Prefix(name.Text), from, pageLength)
 	} else {
 		page = h.newestByPrefix(name.Text, "", 1)

@@ -164,7 +164,7 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 		page.Scanned += len(channel)
 	}
 	if name.Pattern {
-		matches := glob.Matcher(name.Text)
+		matches := page.Filter(name.Text)
 		channels = slices.DeleteFunc(channels, func(channel string) bool {
 			return !matches(channel) || rules.ruleFor(channel) == nil || engine.Name{Text: channel}.Check() != nil || reserved(c.prefix+channel)
 		})

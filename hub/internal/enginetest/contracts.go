@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -100,6 +101,24 @@ func newestIsPaged(t *testing.T, a, b *Node) {
 		from = page.Next
 	}
 	Equal(t, "the channels", got, want)
+}
+
+func aSlowPatternEndsAPageEarly(t *testing.T, a, b *Node) {
+	want := counted("value."+strings.Repeat("a", 490), 200)
+	slices.Sort(want)
+	for _, channel := range want {
+		a.Say(channel, "1")
+	}
+	got, pages := []string(nil), 0
+	for from, more := "", true; more; more, pages = from != "", pages+1 {
+		page, err := b.Engine.History.Newest(Name("value."+strings.Repeat("*a?", 150)+"*"), from)
+		Equal(t, "reading a page", err, nil)
+		for _, m := range page.Messages {
+			got = append(got, m.Channel)
+		}
+		from = page.Next
+	}
+	Equal(t, "the channels, on several pages", []any{got, pages > 1}, []any{want, true})
 }
 
 // Entry returns one with nothing but an ID and a state.

@@ -39,6 +39,7 @@ func Run(t *testing.T, deploy Deployment) {
 		"Since is paged":                          sinceIsPaged,
 		"Since reports a loss between pages":      sinceReportsALossBetweenPages,
 		"Since refuses other epochs and channels": sinceRefusesOtherEpochsAndChannels,
+		"a slow pattern ends a page early":        aSlowPatternEndsAPageEarly,
 		"Newest is paged":                         newestIsPaged,
 		"Track needs no wait and keeps its order": trackNeedsNoWaitAndKeepsItsOrder,
 	} {
