@@ -19,6 +19,7 @@ require (
 	github.com/redis/go-redis/v9 v9.24.1
 	github.com/redis/rueidis v1.0.80
 	github.com/shirou/gopsutil/v4 v4.26.10
+	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 	github.com/tidwall/btree v1.8.2
 	github.com/tidwall/gjson v1.21.0
 	go.uber.org/goleak v1.3.0

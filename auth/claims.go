@@ -156,7 +156,7 @@ func explainDecoding(err error) error {
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		for name := range wrong.JSONPointer.Tokens() {
 			if name == "sluice" {
-				return errors.New("the token's sluice claim must be an object, with subscribe and publish as lists of strings in valid UTF-8, and backend and admin as booleans")
+				return errors.New("the token's sluice claim must be an object, with subscribe, publish and presence as lists of strings in valid UTF-8, and backend and admin as booleans")
 			}
 			return fmt.Errorf("the token's %s claim must be a number of seconds", name)
 		}

@@ -14,7 +14,7 @@ import (
 // what the other has as plain text, or takes from another claim. A value that only lies under the
 // other's wildcard is no clash: "dm:{sub}:*" and "dm:*:{sub}" share their channels on purpose.
 func (p *policy) checkClashes() error {
-	templates := slices.Concat(p.subscribe, p.publish)
+	templates := slices.Concat(p.subscribe, p.publish, p.presence)
 	separators := strings.Join(slices.Collect(maps.Values(p.delimiters)), "")
 	for _, candidate := range templates {
 		steps := p.steps(candidate, "")

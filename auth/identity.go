@@ -11,6 +11,8 @@ import (
 type Grants struct {
 	Subscribe []string `json:"subscribe,omitempty" yaml:"subscribe,omitempty"`
 	Publish   []string `json:"publish,omitempty" yaml:"publish,omitempty"`
+	// Presence allows appearing in a channel without publishing to it.
+	Presence []string `json:"presence,omitempty" yaml:"presence,omitempty"`
 }
 
 // Identity is who a client is, and what it may do. It may be shared, so treat it as read-only.
@@ -59,7 +61,12 @@ func (id *Identity) CanPublish(channel string) bool {
 	return id.granted(func(g *Grants) bool { return anyMatches(g.Publish, channel) })
 }
 
-// HasGrants reports whether the identity may subscribe or publish at all.
+// CanTrack reports whether a presence or a publish grant matches channel.
+func (id *Identity) CanTrack(channel string) bool {
+	return id.granted(func(g *Grants) bool { return anyMatches(g.Presence, channel) || anyMatches(g.Publish, channel) })
+}
+
+// HasGrants reports whether the identity has any.
 func (id *Identity) HasGrants() bool {
 	return id.granted((*Grants).any)
 }
@@ -76,7 +83,7 @@ func (id *Identity) granted(by func(*Grants) bool) bool {
 }
 
 func (g *Grants) any() bool {
-	return len(g.Subscribe) > 0 || len(g.Publish) > 0
+	return len(g.Subscribe) > 0 || len(g.Publish) > 0 || len(g.Presence) > 0
 }
 
 func anyMatches(grants []string, channel string) bool {

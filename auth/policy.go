@@ -18,8 +18,8 @@ type policy struct {
 	anonymous Grants // for clients without a token
 	users     Grants // for every token: the anonymous grants, and those with no placeholder
 
-	subscribe, publish []template
-	claimNames         []string // the claims that templates name, apart from sub
+	subscribe, publish, presence []template
+	claimNames                   []string // the claims that templates name, apart from sub
 
 	// delimiters holds, by claim, the characters next to its placeholder in any grant. A value that
 	// has one could spell someone else's channel, as "bob:x" does in "user:{sub}:*".
@@ -27,13 +27,13 @@ type policy struct {
 }
 
 func newPolicy(anonymous, users Grants, logger *slog.Logger) (*policy, error) {
-	for _, grant := range slices.Concat(anonymous.Subscribe, anonymous.Publish) {
+	for _, grant := range slices.Concat(anonymous.Subscribe, anonymous.Publish, anonymous.Presence) {
 		if mentionsPlaceholder(grant) {
 			logger.Warn("placeholders work only in grants.users; in grants.anonymous they are plain text", "grant", grant)
 		}
 	}
 	p := &policy{
-		anonymous:  Grants{Subscribe: slices.Clone(anonymous.Subscribe), Publish: slices.Clone(anonymous.Publish)},
+		anonymous:  Grants{Subscribe: slices.Clone(anonymous.Subscribe), Publish: slices.Clone(anonymous.Publish), Presence: slices.Clone(anonymous.Presence)},
 		delimiters: map[string]string{},
 	}
 	var err error
@@ -43,11 +43,15 @@ func newPolicy(anonymous, users Grants, logger *slog.Logger) (*policy, error) {
 	if p.users.Publish, p.publish, err = p.compile(users.Publish); err != nil {
 		return nil, err
 	}
+	if p.users.Presence, p.presence, err = p.compile(users.Presence); err != nil {
+		return nil, err
+	}
 	if err := p.checkClashes(); err != nil {
 		return nil, err
 	}
 	p.users.Subscribe = append(p.users.Subscribe, anonymous.Subscribe...)
 	p.users.Publish = append(p.users.Publish, anonymous.Publish...)
+	p.users.Presence = append(p.users.Presence, anonymous.Presence...)
 	return p, nil
 }
 
@@ -87,7 +91,7 @@ func (p *policy) grant(id *Identity, claims []claim) {
 		}
 		return nil
 	}
-	grants := Grants{Subscribe: p.expand(p.subscribe, valuesOf), Publish: p.expand(p.publish, valuesOf)}
+	grants := Grants{Subscribe: p.expand(p.subscribe, valuesOf), Publish: p.expand(p.publish, valuesOf), Presence: p.expand(p.presence, valuesOf)}
 	if grants.any() || len(claims) > 0 {
 		id.personal = &personal{grants, claims}
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/gateway/internal/session"
-	"github.com/sluice/sluice/gateway/internal/ws"
 	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/glob"
@@ -22,19 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-const (
-	maxAdminBody = 64 << 10
-	// maxCutoffLead keeps a slip of units from locking a user out for good, since a cut-off never moves back.
-	maxCutoffLead = time.Hour
-)
-
-func (g *Gateway) listPresence(c echo.Context, request *session.Request) error {
-	entries, err := request.Presence(c.QueryParam("channel"))
-	if err != nil {
-		return err
-	}
-	return answerList(c, request, entries, func(entry engine.Entry) string { return entry.ID }, ws.AppendEntry)
-}
+const maxAdminBody = 64 << 10
 
 func (g *Gateway) listChannels(c echo.Context, request *session.Request) error {
 	audiences := g.sessions.Hub.Audiences()
@@ -73,32 +60,6 @@ func (g *Gateway) closeSession(c echo.Context, _ *session.Request) error {
 		}
 	}
 	return echo.NewHTTPError(http.StatusNotFound, "this node has no such session")
-}
-
-func (g *Gateway) revoke(c echo.Context, request *session.Request) error {
-	var body struct {
-		Sub       string   `json:"sub"`
-		Reconnect bool     `json:"reconnect"`
-		Before    *float64 `json:"before,omitempty"`
-	}
-	if err := decodeBody(c, request, &body); err != nil {
-		return err
-	}
-	var err error
-	switch {
-	case body.Sub == "":
-		err = session.Refuse(session.BadRequest, `say whom to revoke, as in {"sub":"alice"}`)
-	case body.Before == nil:
-		err = g.sessions.Revoke(body.Sub, body.Reconnect)
-	case *body.Before < 1 || *body.Before > float64(time.Now().Add(maxCutoffLead).Unix()):
-		err = session.Refuse(session.BadRequest, `"before" is a time in Unix seconds, like iat, and at most an hour from now`)
-	default:
-		err = g.sessions.RevokeBefore(body.Sub, int64(*body.Before), body.Reconnect)
-	}
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, body)
 }
 
 func (g *Gateway) showLimits(c echo.Context, _ *session.Request) error {

@@ -20,11 +20,14 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/gateway/internal/hooks"
 	"github.com/sluice/sluice/gateway/internal/httpconn"
+	"github.com/sluice/sluice/gateway/internal/rooms"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/socket"
 	"github.com/sluice/sluice/gateway/internal/ws"
 	"github.com/sluice/sluice/hub"
+	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/internal/descriptors"
 )
 
@@ -34,12 +37,15 @@ type Gateway struct {
 	devSecret string
 	started   time.Time
 
-	verifier  *auth.Verifier
-	sessions  *session.Registry
-	pool      *socket.Pool
-	httpConns *httpconn.Limiter
-	metrics   http.Handler
-	routes    http.Handler
+	verifier   *auth.Verifier
+	sessions   *session.Registry
+	hookClient *http.Client
+	backend    *hooks.Backend
+	rooms      *rooms.Rooms
+	pool       *socket.Pool
+	httpConns  *httpconn.Limiter
+	metrics    http.Handler
+	routes     http.Handler
 
 	reloading  sync.Mutex
 	closing    sync.Mutex      // orders stop with accepting, so that no connection slips past a shutdown
@@ -52,8 +58,8 @@ type Gateway struct {
 
 // New starts a gateway. It must be shut down.
 func New(options Options) (*Gateway, error) {
-	g := &Gateway{devSecret: newDevSecret(), started: time.Now()}
-	s, err := options.resolve(g.devSecret)
+	g := &Gateway{devSecret: newDevSecret(), started: time.Now(), hookClient: hooks.NewClient()}
+	s, err := options.resolve(g.devSecret, g.hookClient)
 	if err != nil {
 		return nil, err
 	}
@@ -66,17 +72,21 @@ func New(options Options) (*Gateway, error) {
 		return nil, err
 	}
 	g.pool.SetFlushDelay(s.FlushDelay)
+	g.backend = hooks.New(s.hooks, s.Logger)
+	g.rooms = rooms.New(g.backend)
 	latency := newLatencyHistogram()
 	g.sessions, err = session.NewRegistry(session.Options{
-		Limits: s.session, Verifier: g.verifier, Authorizer: session.Grants, Dev: s.Dev, Log: s.Logger,
+		Limits: s.session, Verifier: g.verifier, Authorizer: g.rooms.Authorize, Dev: s.Dev, Log: s.Logger,
 		Hub: hub.Options{Limits: s.limits, Retention: s.retention, Engine: s.engine, FrameSize: ws.FrameSize,
-			Written: func(after time.Duration) { latency.Observe(after.Seconds()) }},
+			Recheck: g.rooms.Recheck, Announce: g.backend.Announce, Written: func(after time.Duration) { latency.Observe(after.Seconds()) }},
 	})
 	if err != nil {
+		g.rooms.Close()
 		g.pool.Close()
 		g.verifier.Close()
 		return nil, err
 	}
+	g.rooms.Sessions = g.sessions
 	if s.MaxConnections > s.session.MaxConnections {
 		s.Logger.Warn("max-connections is lowered to fit the descriptor limit", "to", s.session.MaxConnections, "descriptors", descriptors.Limit())
 	}
@@ -105,10 +115,19 @@ func (g *Gateway) Metrics() http.Handler { return g.metrics }
 // Publish sends a message that has no sender, and returns how many copies were queued on this node.
 // Data that is JSON reaches browsers as that JSON, other text as a string, and anything else in base64.
 func (g *Gateway) Publish(channel string, data []byte) (receivers int, err error) {
-	err = g.sessions.Trusted().Publish(func(yield func(session.Publish, error) bool) {
-		yield(session.Publish{Channel: []byte(channel), Data: data}, nil)
-	}, func(n int) { receivers = n })
+	err = g.sessions.Trusted().Publish(&session.One{Channel: []byte(channel), Data: data}, func(n int) { receivers = n })
 	return receivers, err
+}
+
+// Recheck does what POST /api/recheck does, for a user, a channel or both. The other may be "".
+func (g *Gateway) Recheck(user, channel string) error {
+	if user == "" && channel == "" {
+		return session.Refuse(session.BadRequest, `say what has changed, as in {"sub":"alice"}, {"channel":"room.1"} or both`)
+	}
+	if err := (engine.Name{Text: channel}).Check(); channel != "" && err != nil {
+		return err
+	}
+	return g.sessions.Hub.Recheck(engine.Recheck{User: user, Channel: channel})
 }
 
 // Reload replaces the settings, for open sessions too. After an error the old ones stand.
@@ -118,7 +137,7 @@ func (g *Gateway) Reload(options Options) error {
 	defer g.reloading.Unlock()
 	old := g.settings.Load()
 	options.Logger = old.Logger
-	s, err := options.resolve(g.devSecret)
+	s, err := options.resolve(g.devSecret, g.hookClient)
 	if err != nil {
 		return err
 	}
@@ -129,10 +148,14 @@ func (g *Gateway) Reload(options Options) error {
 		return err
 	}
 	g.settings.Store(s)
+	g.backend.Set(s.hooks)
 	g.pool.SetFlushDelay(s.FlushDelay)
 	g.sessions.Hub.SetLimits(s.limits)
 	g.sessions.Hub.Retain(s.retention)
 	g.sessions.Reload(s.session)
+	if s.AuthorizeURL != old.AuthorizeURL || s.session.AsksBackend != old.session.AsksBackend {
+		g.rooms.Recheck(engine.Recheck{})
+	}
 	return nil
 }
 
@@ -146,7 +169,9 @@ func (g *Gateway) Shutdown(ctx context.Context) {
 		g.accepting.Wait()
 		g.sessions.Drain(ctx, g.settings.Load().Drain)
 		g.background.Wait()
+		g.rooms.Close()
 		g.sessions.Close()
+		g.hookClient.CloseIdleConnections()
 		g.pool.Close()
 		g.verifier.Close()
 	})

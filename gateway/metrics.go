@@ -21,7 +21,7 @@ func newLatencyHistogram() prometheus.Histogram {
 
 func (g *Gateway) newMetrics(latency prometheus.Histogram) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.CollectorFunc(g.collect), latency,
+	registry.MustRegister(prometheus.CollectorFunc(g.collect), latency, g.backend,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

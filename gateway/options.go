@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"log/slog"
 	"runtime/debug"
 	"time"
@@ -43,6 +44,16 @@ type Options struct {
 	AuthTimeout        time.Duration `group:"Limits" help:"Time that a new connection has to present a token."`
 	Drain              time.Duration `group:"Limits" help:"Time over which sessions are closed at shutdown."`
 
+	AuthorizeURL string        `name:"authorize-url" secret:"" group:"Your backend" placeholder:"URL" help:"Is asked about the channels that no grant covers."`
+	WebhookURL   string        `name:"webhook-url" secret:"" group:"Your backend" placeholder:"URL" help:"Is told who joins and leaves the channels whose rule has webhook: true."`
+	WebhookGrace time.Duration `group:"Your backend" help:"How long a user may be away before that is told."`
+	HookSecret   string        `secret:"" group:"Your backend" placeholder:"KEY" help:"whsec_ and base64. It signs the requests to both, as Standard Webhooks."`
+
+	// Authorize stands in for AuthorizeURL. It returns those of the channels that the user may use, as plain names. It has two seconds.
+	Authorize func(ctx context.Context, user string, channels []string) (auth.Grants, error) `kong:"-"`
+	// Webhook stands in for WebhookURL. After an error it gets the same events again.
+	Webhook func(ctx context.Context, events []PresenceEvent) error `kong:"-"`
+
 	RedisURL              string   `name:"redis-url" secret:"" group:"Cluster" placeholder:"URL" help:"Joins a cluster on this Redis. Needs redis-prefix or redis-channels."`
 	RedisPrefix           string   `group:"Cluster" placeholder:"TEXT" help:"What is put before every name in Redis."`
 	RedisChannels         []string `group:"Cluster" placeholder:"GLOB" help:"The only names that Sluice may touch in Redis."`
@@ -82,6 +93,9 @@ type BufferLimit = queue.BufferLimit
 // A Rule keeps the last Keep messages of each channel that matches, each for TTL at most. A TTL of 0 means a day.
 type Rule = engine.Rule
 
+// A PresenceEvent says that a user has joined or left a channel, or that such events may have been lost.
+type PresenceEvent = engine.PresenceEvent
+
 const defaultTTL = 24 * time.Hour
 
 const (
@@ -99,7 +113,8 @@ func withinMemoryLimit(usual Size, part int64) Size {
 // Defaults returns the default settings. They need a key, or Dev, to be complete. The two budgets of memory follow Go's limit.
 func Defaults() Options {
 	return Options{
-		StateDir: "sluice-state",
+		StateDir:     "sluice-state",
+		WebhookGrace: 10 * time.Second,
 
 		ClientOutputBufferLimit: BufferLimit{Hard: 32 * mb, Soft: 8 * mb, SoftSeconds: 60},
 		MaxmemoryClients:        withinMemoryLimit(usualClientMemory, 3),

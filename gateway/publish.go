@@ -25,6 +25,10 @@ type publishRequest struct {
 	body    arena.Arena
 	counted int // of its bytes, against the user
 	parser  wire.Parser
+
+	trusted bool     // the caller may leave a session out
+	pending [][]byte // the channels that are left of the item that All is at
+	sizes   []int    // how many channels each item has, for those that All has come to
 }
 
 var publishRequests = sync.Pool{New: func() any { return new(publishRequest) }}
@@ -34,7 +38,7 @@ func (g *Gateway) publish(c echo.Context, request *session.Request) error {
 	defer func() {
 		p.parser.Release()
 		p.body.Release()
-		p.counted = 0
+		p.counted, p.pending, p.sizes = 0, nil, p.sizes[:0]
 		publishRequests.Put(p)
 	}()
 	if err := p.read(c.Request(), request); err != nil {
@@ -44,15 +48,23 @@ func (g *Gateway) publish(c echo.Context, request *session.Request) error {
 		return fmt.Errorf("the body: %w", err)
 	}
 
-	answer := []byte{'['}
-	err := request.Publish(p.items, func(receivers int) {
-		answer = append(wire.Object(append(answer, '{')).Int("receivers", int64(receivers)).End(), ',')
+	p.trusted = request.Identity().Unlimited()
+	answer, item, sent, receivers := []byte{'['}, 0, 0, 0
+	answerItems := func() {
+		for ; item < len(p.sizes) && sent == p.sizes[item]; item, sent, receivers = item+1, 0, 0 {
+			answer = append(wire.Object(append(answer, '{')).Int("receivers", int64(receivers)).End(), ',')
+		}
+	}
+	err := request.Publish(p, func(copies int) {
+		answerItems()
+		sent, receivers = sent+1, receivers+copies
 	})
-	if item, is := errors.AsType[*session.ItemError](err); is && p.parser.IsArray() {
-		return fmt.Errorf("the item at index %d: %w", item.Index, err)
+	if _, is := errors.AsType[*session.ItemError](err); is && p.parser.IsArray() {
+		return fmt.Errorf("the item at index %d: %w", len(p.sizes)-1, err)
 	} else if err != nil {
 		return err
 	}
+	answerItems()
 	if len(answer) > arena.Smallest {
 		_ = request.Reserve(cap(answer)) // the messages have gone out, so the caller must hear of that if it can
 	}
@@ -98,22 +110,4 @@ func (p *publishRequest) grow(request *session.Request) error {
 	}
 	p.body.Grow(1)
 	return nil
-}
-
-func (p *publishRequest) items(yield func(session.Publish, error) bool) {
-	p.parser.Rewind()
-	for item := p.parser.Next(); item != nil; item = p.parser.Next() {
-		err := item.Err
-		switch {
-		case item.Other != nil:
-			err = fmt.Errorf(`there is no field %.40q: a message has "channel" and "data"`, item.Other)
-		case item.Type != nil && string(item.Type) != "publish":
-			err = fmt.Errorf(`"type" is %.40q, and this route can only publish`, item.Type)
-		case errors.Is(err, wire.ErrNotObject) || err == nil && (item.Channel == nil || item.Data == nil):
-			err = errors.New(`a message needs "channel" and "data", as in {"channel":"room.1","data":"hi"}`)
-		}
-		if !yield(session.Publish{Channel: item.Channel, Data: item.Data, JSON: true}, err) {
-			return
-		}
-	}
 }

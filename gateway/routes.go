@@ -22,6 +22,7 @@ func (g *Gateway) newRoutes() http.Handler {
 	e.GET("/ws", g.upgrade)
 	e.POST("/api/publish", g.caller(g.publish))
 	e.GET("/api/presence", g.caller(g.listPresence))
+	e.POST("/api/recheck", g.caller(g.recheck))
 
 	e.GET("/api/channels", g.admin(g.listChannels))
 	e.GET("/api/sessions", g.admin(g.listSessions))

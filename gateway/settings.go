@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/gateway/internal/hooks"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/engine/local"
@@ -32,11 +34,12 @@ type settings struct {
 	origins   origins
 	clientIP  echo.IPExtractor // nil where no proxy is trusted
 	engine    engine.Start
+	hooks     hooks.Functions
 }
 
 // Check reports the first thing that is wrong with the settings. Of the network it asks only jwks-url, and does not wait for it.
 func (o Options) Check() error {
-	s, err := o.resolve(newDevSecret())
+	s, err := o.resolve(newDevSecret(), nil)
 	if err != nil {
 		return err
 	}
@@ -48,7 +51,7 @@ func (o Options) Check() error {
 	return err
 }
 
-func (o Options) resolve(devSecret string) (*settings, error) {
+func (o Options) resolve(devSecret string, hookClient *http.Client) (*settings, error) {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	if o.Dev {
 		o.JWTSecret = cmp.Or(o.JWTSecret, devSecret)
@@ -69,7 +72,7 @@ func (o Options) resolve(devSecret string) (*settings, error) {
 	}
 	var originsErr error
 	s.origins, originsErr = parseOrigins(o.AllowedOrigins, o.Dev)
-	return s, cmp.Or(s.checkNumbers(), s.resolveKeys(), s.resolveRules(), originsErr, s.resolveProxies(), s.resolveEngine())
+	return s, cmp.Or(s.checkNumbers(), s.resolveKeys(), s.resolveHooks(hookClient), s.resolveRules(), originsErr, s.resolveProxies(), s.resolveEngine())
 }
 
 // maxConnections leaves descriptors for HTTP requests, for Redis, and for telling further clients that the node is full.
@@ -87,7 +90,7 @@ func (s *settings) checkNumbers() error {
 		{"max-connections", int64(s.MaxConnections)}, {"max-user-connections", int64(s.MaxUserConnections)},
 		{"max-user-patterns", int64(s.MaxUserPatterns)}, {"client-rate-limit", int64(s.ClientRateLimit)},
 		{"max-kept-channels", int64(s.MaxKeptChannels)}, {"heartbeat", int64(s.Heartbeat)},
-		{"auth-timeout", int64(s.AuthTimeout)}, {"drain", int64(s.Drain)},
+		{"auth-timeout", int64(s.AuthTimeout)}, {"drain", int64(s.Drain)}, {"webhook-grace", int64(s.WebhookGrace)},
 	} {
 		if setting.value < 0 {
 			return fmt.Errorf("%s: must not be negative", setting.name)
@@ -127,8 +130,25 @@ func (s *settings) resolveKeys() error {
 	return nil
 }
 
+func (s *settings) resolveHooks(client *http.Client) (err error) {
+	if s.Authorize != nil && s.AuthorizeURL != "" || s.Webhook != nil && s.WebhookURL != "" {
+		return errors.New("give a hook as a function or as a URL, not as both")
+	}
+	if s.hooks, err = hooks.OverHTTP(client, s.AuthorizeURL, s.WebhookURL, s.HookSecret); s.Authorize != nil {
+		s.hooks.Authorize = s.Authorize
+	}
+	if s.Webhook != nil {
+		s.hooks.Webhook = s.Webhook
+	}
+	s.session.AsksBackend = s.hooks.Authorize != nil
+	if i := slices.IndexFunc(s.Channels, func(rule Rule) bool { return rule.Webhook }); err == nil && i >= 0 && s.hooks.Webhook == nil {
+		return fmt.Errorf("channels: the rule for %q has webhook, but there is no webhook-url to tell", s.Channels[i].Match)
+	}
+	return err
+}
+
 func (s *settings) resolveRules() error {
-	s.retention = engine.Retention{MaxMemory: int64(s.MaxKeptMemory), MaxChannels: s.MaxKeptChannels}
+	s.retention = engine.Retention{MaxMemory: int64(s.MaxKeptMemory), MaxChannels: s.MaxKeptChannels, Grace: s.WebhookGrace}
 	for i, rule := range s.Channels {
 		switch {
 		case strings.TrimSpace(rule.Match) == "":

@@ -117,7 +117,7 @@ func (f *fanout) deliverFrom(members []member, next, receivers *int) {
 		m := &members[*next]
 		s, format, outcome := m.subscriber, m.subscriber.format.Load(), queue.Refused
 		switch {
-		case skip != "" && s.sender == skip:
+		case s.leftOutBy(skip):
 			if m.latest != nil {
 				m.latest.Skip(f.in(format))
 			}

@@ -6,6 +6,7 @@
 package hub
 
 import (
+	"context"
 	"fmt"
 	"hash/maphash"
 	"sync"
@@ -28,6 +29,10 @@ type Options struct {
 
 	// Revoked is told of revocations made on any node. It must not block.
 	Revoked func(engine.Revocation)
+
+	// Recheck and Announce, if set, do what an engine.Receiver's do.
+	Recheck  func(engine.Recheck)
+	Announce func(context.Context, []engine.PresenceEvent) error
 
 	// Written is told, for a sample of deliveries, the time from queueing to the kernel. It must not block.
 	Written func(time.Duration)
@@ -100,6 +105,9 @@ func (h *Hub) Ready() error { return h.engine.Ready() }
 func (h *Hub) Revoke(revocation engine.Revocation) error {
 	return h.engine.Revocations.Revoke(revocation)
 }
+
+// Recheck reaches Options.Recheck on every node, as engine.Revocations says.
+func (h *Hub) Recheck(recheck engine.Recheck) error { return h.engine.Revocations.Recheck(recheck) }
 
 // Allows reports why the engine may not touch a name.
 func (h *Hub) Allows(name engine.Name) error { return h.engine.Bus.Check(name) }

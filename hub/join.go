@@ -14,6 +14,13 @@ type SubscribeOptions struct {
 	Snapshot bool          // open with the newest values, as Latest does, and mark them as such
 	Since    *string       // a cursor to catch up from; for channels only
 	Presence bool          // for channels only
+	View     PresenceView  // with Presence
+}
+
+// A PresenceView says whose entries a subscription follows. The zero value is everyone's.
+type PresenceView struct {
+	Limit *int     // at most so many users'
+	Users []string // if not nil, these alone
 }
 
 // A Confirmation is what the reply to a subscription says.

@@ -24,6 +24,7 @@ type PresenceChange struct {
 	More    bool // the next event goes on with this one, which was too large for a frame
 	Set     []engine.Entry
 	Gone    []string // by ID
+	Total   int      // the distinct users in the channel
 }
 
 // watchers are the subscribers on this node that watch one channel's presence.
@@ -245,7 +246,7 @@ func (c PresenceChange) encode(format *Format, bytes int) (pages []*queue.Chunk)
 		for ; gone < len(c.Gone) && size < bytes; gone++ {
 			size += len(c.Gone[gone]) + len(`"",`)
 		}
-		page := PresenceChange{c.Channel, c.Reset && pages == nil, set < len(c.Set) || gone < len(c.Gone), c.Set[:set], c.Gone[:gone]}
+		page := PresenceChange{c.Channel, c.Reset && pages == nil, set < len(c.Set) || gone < len(c.Gone), c.Set[:set], c.Gone[:gone], c.Total}
 		pages = append(pages, queue.NewChunk(format.Presence(&page), true))
 		c.More, c.Set, c.Gone = page.More, c.Set[set:], c.Gone[gone:]
 	}

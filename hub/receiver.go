@@ -1,6 +1,8 @@
 package hub
 
 import (
+	"context"
+
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
 )
@@ -117,3 +119,16 @@ func (r receiver) PresenceChanged(channel, id string, entry *engine.Entry) {
 }
 
 func (r receiver) Revoked(revocation engine.Revocation) { r.options.Revoked(revocation) }
+
+func (r receiver) Recheck(recheck engine.Recheck) {
+	if r.options.Recheck != nil {
+		r.options.Recheck(recheck)
+	}
+}
+
+func (r receiver) Announce(ctx context.Context, events []engine.PresenceEvent) error {
+	if r.options.Announce == nil {
+		return nil
+	}
+	return r.options.Announce(ctx, events)
+}

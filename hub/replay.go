@@ -31,7 +31,7 @@ func (r *replay) read() (messages []engine.Message, more bool, release func(), e
 			more = false
 			break
 		}
-		if r.after = m.Position; m.Skip != r.subscriber.sender {
+		if r.after = m.Position; !r.subscriber.leftOutBy(m.Skip) {
 			messages = append(messages, m)
 		}
 	}

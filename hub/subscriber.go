@@ -103,6 +103,11 @@ func (s *Subscriber) SetFormat(format *Format) { s.format.Store(format) }
 // Sender returns the Skip that leaves this subscriber out. At first it is the ID.
 func (s *Subscriber) Sender() string { return s.sender }
 
+// leftOutBy reports whether a message with that Skip is not for this subscriber.
+func (s *Subscriber) leftOutBy(skip string) bool {
+	return skip != "" && (skip == s.sender || skip == s.id)
+}
+
 // SetSender lets one client's successive sessions share a Skip. The subscriber must have no subscriptions.
 func (s *Subscriber) SetSender(sender string) { s.sender = sender }
 

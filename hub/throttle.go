@@ -100,7 +100,7 @@ func (th *throttle) remove(place int, flush bool) member {
 
 // count returns the number of viewers other than the session named by skip.
 func (th *throttle) count(skip string) int {
-	if skip != "" && slices.ContainsFunc(th.viewers, func(v viewer) bool { return v.subscriber.sender == skip }) {
+	if skip != "" && slices.ContainsFunc(th.viewers, func(v viewer) bool { return v.subscriber.leftOutBy(skip) }) {
 		return len(th.viewers) - 1
 	}
 	return len(th.viewers)
@@ -222,7 +222,7 @@ func (th *throttle) send(viewers []viewer, congested []*queue.Queue) []*queue.Qu
 func (v *viewer) take(runs []*values, skip string) (outcome queue.Outcome) {
 	defer v.subscriber.Recover()
 	for _, run := range runs {
-		if skip != "" && v.subscriber.sender == skip {
+		if v.subscriber.leftOutBy(skip) {
 			v.latest.Skip(run)
 		} else {
 			outcome = v.latest.Deliver(run)

@@ -82,7 +82,7 @@ func (t *topic) count(skip string) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	count := len(t.members)
-	if skip != "" && slices.ContainsFunc(t.members, func(m member) bool { return m.subscriber.sender == skip }) {
+	if skip != "" && slices.ContainsFunc(t.members, func(m member) bool { return m.subscriber.leftOutBy(skip) }) {
 		count--
 	}
 	for _, th := range t.throttles {

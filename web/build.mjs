@@ -5,7 +5,7 @@ import { readFileSync, rmSync } from "node:fs"
 import { gzipSync } from "node:zlib"
 import { buildSync } from "esbuild"
 
-const CLIENT_BUDGET = 6000
+const CLIENT_BUDGET = 7000
 
 process.chdir(import.meta.dirname)
 

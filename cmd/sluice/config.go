@@ -89,6 +89,7 @@ func explainYAMLError(message string) string {
 		{`field (\S+) not found in type \S+`, `there is no key "$1" here`},
 		{found + `time\.Duration`, "ttl $1 is not a time such as 90s, 10m or 24h"},
 		{found + `int`, "keep $1 is not a whole number"},
+		{found + `bool`, "$1 is not true or false"},
 		{found + `\[\]\S+`, "a list belongs here, in brackets or with dashes"},
 		{found + `string`, "one value belongs here"},
 		{found + `\S+`, "keys and values belong here"},

@@ -13,6 +13,7 @@ type tokenCommand struct {
 	Sub       string        `env:"-" placeholder:"NAME" help:"The user. Only a backend or admin token may have none."`
 	Subscribe []string      `env:"-" sep:"none" placeholder:"GLOB" help:"Grants subscribing. Repeat it for more."`
 	Publish   []string      `env:"-" sep:"none" placeholder:"GLOB" help:"Grants publishing. Repeat it for more."`
+	Presence  []string      `env:"-" sep:"none" placeholder:"GLOB" help:"Grants appearing in presence, which publishing does too. Repeat it for more."`
 	TTL       time.Duration `env:"-" name:"ttl" default:"1h" help:"How long the token is valid."`
 	Backend   bool          `env:"-" help:"Lifts the rate and per-user limits."`
 	Admin     bool          `env:"-" help:"Lifts them too, and grants everything."`
@@ -36,7 +37,7 @@ func (c *tokenCommand) Run() error {
 		return errors.New("--ttl must be more than 0")
 	}
 	token, err := auth.Sign([]byte(c.JWTSecret), auth.Token{User: c.Sub, Issuer: c.JWTIssuer, Audience: c.JWTAudience, TTL: c.TTL,
-		Grants: auth.Grants{Subscribe: c.Subscribe, Publish: c.Publish}, Backend: c.Backend, Admin: c.Admin})
+		Grants: auth.Grants{Subscribe: c.Subscribe, Publish: c.Publish, Presence: c.Presence}, Backend: c.Backend, Admin: c.Admin})
 	if err == nil {
 		_, err = fmt.Println(token)
 	}

@@ -10,6 +10,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -115,6 +116,10 @@ type Revocations interface {
 	// Revoke passes the revocation to this node's Receiver before it returns, and to every
 	// other node's, including those that start later.
 	Revoke(Revocation) error
+
+	// Recheck passes it to every node's Receiver. Once it has returned, no node delivers
+	// a later message before its Receiver has finished with it.
+	Recheck(Recheck) error
 }
 
 // A Receiver is a hub as its Engine sees it. Its methods never wait for a socket, and never call the
@@ -150,6 +155,12 @@ type Receiver interface {
 
 	// Revoked may be told of one revocation many times.
 	Revoked(Revocation)
+
+	// Recheck waits until the permissions have been asked for again, which takes a few seconds at most.
+	Recheck(Recheck)
+
+	// Announce hands events to the application's backend, and waits for it. Once it returns nil, the backend has them.
+	Announce(context.Context, []PresenceEvent) error
 }
 
 // The limits on an Entry, in bytes.
@@ -173,6 +184,9 @@ type Retention struct {
 	Rules       []Rule
 	MaxMemory   int64
 	MaxChannels int
+
+	// Grace is for how long a user may be away from a channel with Webhook before that is announced.
+	Grace time.Duration
 }
 
 // A Rule keeps the last Keep messages of each matching channel, each for TTL at most.
@@ -180,6 +194,9 @@ type Rule struct {
 	Match string        `yaml:"match"`
 	Keep  int           `yaml:"keep"` // 0 keeps nothing, which exempts channels from a later rule
 	TTL   time.Duration `yaml:"ttl"`  // positive wherever Keep is
+
+	// Webhook has the backend told who joins and leaves.
+	Webhook bool `yaml:"webhook" json:",omitzero"`
 }
 
 // RuleFor returns the index of the rule that keeps the channel, or -1.

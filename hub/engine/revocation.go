@@ -29,3 +29,9 @@ func (l LatestRevocations) Add(revocations ...Revocation) {
 
 // List returns them in no order.
 func (l LatestRevocations) List() []Revocation { return slices.Collect(maps.Values(l)) }
+
+// A Recheck voids the backend's answers about a user, a channel, or one user's channel. The zero value voids them all.
+type Recheck struct {
+	User    string `json:"sub,omitzero"`
+	Channel string `json:"channel,omitzero"`
+}

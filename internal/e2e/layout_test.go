@@ -25,6 +25,8 @@ var layout = map[string]struct {
 		neverLinks: "*/kong */gopsutil/* *yaml* */go-humanize */hdrhistogram-go */go-redis/* net/http/pprof testing"},
 
 	"gateway/internal/ws":       {imports: protocolImports + " internal/wire gateway/internal/httpconn"},
+	"gateway/internal/hooks":    {imports: "auth hub/engine"},
+	"gateway/internal/rooms":    {imports: "gateway/internal/session gateway/internal/hooks auth hub/queue hub/engine"},
 	"gateway/internal/httpconn": {imports: "hub/queue"},
 	"gateway/internal/resp":     {imports: protocolImports, neverLinks: "*/websocket"},
 	"gateway/internal/session":  {imports: "auth hub hub/queue hub/engine hub/glob", neverLinks: "*/websocket */echo/*"},

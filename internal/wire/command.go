@@ -16,10 +16,11 @@ type Command struct {
 	ID                                                []byte // an integer, as it was written
 	Type, Channel, Pattern, Token, Client, Since, Key []byte // without quotes and escapes
 	Data, State                                       []byte // JSON, as it was written
+	Channels, Exclude, View                           []byte // the same, unchecked; View is the object that "presence" may be
 	Interval, TTL                                     int64  // milliseconds
 	NoEcho, Latest, Snapshot, Presence                bool
 
-	// Other names the first field that is not "type", "channel" or "data", be it known or not.
+	// Other names the first field that is not one of an HTTP publish, be it known or not.
 	Other []byte
 
 	// Err is the first thing that is wrong with a field.
@@ -74,9 +75,20 @@ func (c *Command) set(key, value []byte, depth int) {
 		c.Channel = c.text(name, value)
 	case "data":
 		c.Data = c.payload(name, value, depth)
+	case "channels":
+		c.Channels = unlessNull(value)
+	case "exclude":
+		c.Exclude = unlessNull(value)
 	default:
 		c.setOther(key, value, depth)
 	}
+}
+
+func unlessNull(value []byte) []byte {
+	if string(value) == "null" {
+		return nil
+	}
+	return value
 }
 
 func (c *Command) setOther(key, value []byte, depth int) {
@@ -119,7 +131,9 @@ func (c *Command) setOption(name, value []byte) {
 	case "client":
 		c.Client = c.text(name, value)
 	case "presence":
-		c.Presence = c.boolean(name, value)
+		if c.Presence, c.View = true, value; value[0] != '{' {
+			c.Presence, c.View = c.boolean(name, value), nil
+		}
 	case "interval":
 		c.Interval, _ = c.integer(name, value)
 	case "ttl":

@@ -3,7 +3,9 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // pageSize bounds the memory for an array of any length.
@@ -69,6 +71,15 @@ func (p *Parser) Next() *Command {
 	return &p.page[p.taken-1]
 }
 
+// Remaining yields the commands that Next has yet to return, and leaves the parser as it is.
+func (p *Parser) Remaining(yield func(*Command) bool) {
+	ahead := *p
+	ahead.page = slices.Clone(p.page)
+	for command := ahead.Next(); command != nil && yield(command); {
+		command = ahead.Next()
+	}
+}
+
 // Rewind makes Next start again from the first command.
 func (p *Parser) Rewind() {
 	if p.taken = 0; p.turned {
@@ -81,6 +92,9 @@ func (p *Parser) Release() {
 	clear(p.page[:p.used])
 	*p = Parser{page: p.page[:0]}
 }
+
+// Size returns the memory that the parser keeps for the next text.
+func (p *Parser) Size() int { return cap(p.page) * int(unsafe.Sizeof(Command{})) }
 
 func (p *Parser) add() *Command {
 	p.page = append(p.page, Command{})

@@ -13,6 +13,21 @@ func (c *connection) publish(args [][]byte) error {
 
 func (c *connection) mayPublish(args [][]byte) error { return c.CheckPublish(args[0]) }
 
+// Upcoming yields the channels of the command that is being run, since the protocol has no frames.
+func (c *connection) Upcoming(yield func(session.Action, string) bool) {
+	request, action, names := *c.args, session.MaySubscribe, [][]byte(nil)
+	if is(request[0], channels.joined) {
+		names = request[1:]
+	} else if is(request[0], "eval") && len(request) > 4 && string(request[2]) == "0" {
+		action, names = session.MayPublish, request[4:]
+	}
+	for _, name := range names {
+		if !yield(action, string(name)) {
+			return
+		}
+	}
+}
+
 // A kind is channels or patterns, with the words that confirm a change to them.
 type kind struct {
 	pattern      bool

@@ -1,20 +1,19 @@
 package session
 
 import (
-	"slices"
-
 	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
 )
 
-// An Action is what a client wants to do with a name. Being present in a channel is publishing to it.
+// An Action is what a client wants to do with a name.
 type Action string
 
 // The actions.
 const (
 	MayPublish   Action = "publish"
 	MaySubscribe Action = "subscribe"
+	MayTrack     Action = "presence"
 )
 
 // A Source is what has allowed something.
@@ -23,26 +22,46 @@ type Source = uint8
 // FromGrants is the Source for a token's grants and the settings'.
 const FromGrants Source = 0
 
-// An Authorizer returns what allows an action, or a refusal. It is called under no lock, and may wait, which holds up that session alone.
-type Authorizer func(*auth.Identity, Action, engine.Name) (Source, error)
+// A Question is whether someone may do something.
+type Question struct {
+	Identity *auth.Identity
+	Action   Action
+	Name     engine.Name
+	Asker    Asker
+}
 
-// Grants is the Authorizer that goes by the identity alone. Another can ask it first.
-func Grants(identity *auth.Identity, action Action, name engine.Name) (Source, error) {
-	granted := identity.CanSubscribe
-	if action == MayPublish {
-		granted = identity.CanPublish
-	} else if name.Pattern {
-		granted = identity.CanPSubscribe
-	}
+// An Asker knows which channels will be asked about next, so that they can share a slow answer.
+type Asker interface {
+	Upcoming(yield func(action Action, channel string) bool)
+}
+
+// An Authorizer returns what allows an action, or a refusal. It is called under no lock, and may wait, which holds up that session alone.
+type Authorizer func(Question) (Source, error)
+
+// Granted reports whether the identity alone allows it.
+func (q *Question) Granted() bool {
 	switch {
-	case granted(name.Text):
+	case q.Action == MayPublish:
+		return q.Identity.CanPublish(q.Name.Text)
+	case q.Action == MayTrack:
+		return q.Identity.CanTrack(q.Name.Text)
+	case q.Name.Pattern:
+		return q.Identity.CanPSubscribe(q.Name.Text)
+	}
+	return q.Identity.CanSubscribe(q.Name.Text)
+}
+
+// Grants is the Authorizer that goes by the identity alone.
+func Grants(q Question) (Source, error) {
+	switch action, name := q.Action, q.Name; {
+	case q.Granted():
 		return FromGrants, nil
-	case identity.Anonymous:
+	case q.Identity.Anonymous:
 		return 0, Refuse(Forbidden, "without a token there is no grant to %s on %q", action, name.Text)
 	case name.Pattern:
 		return 0, Refuse(Forbidden, "the token does not grant subscribe on all that the pattern %q can match", name.Text)
 	}
-	return 0, Refuse(Forbidden, "the token does not grant %s on %q", action, name.Text)
+	return 0, Refuse(Forbidden, "the token does not grant %s on %q", q.Action, q.Name.Text)
 }
 
 // ErrUnauthenticated is the refusal of anything but a login from a client that needs one.
@@ -56,24 +75,24 @@ func unauthenticated(identity *auth.Identity) bool {
 func (s *Session) Unauthenticated() bool { return unauthenticated(s.Identity()) }
 
 // authorize checks a name, and then the permission for it.
-func (r *Registry) authorize(identity *auth.Identity, action Action, name engine.Name) (Source, error) {
-	if unauthenticated(identity) {
+func (r *Registry) authorize(q Question) (Source, error) {
+	if unauthenticated(q.Identity) {
 		return 0, ErrUnauthenticated
 	}
-	if err := name.Check(); err != nil {
+	if err := q.Name.Check(); err != nil {
 		return 0, err
 	}
-	source, err := r.authorizer(identity, action, name)
+	source, err := r.authorizer(q)
 	if err == nil {
-		err = r.Hub.Allows(name)
+		err = r.Hub.Allows(q.Name)
 	}
 	return source, err
 }
 
 // askFor returns a permit. It holds only if the generation is still its own when the session's lock has been taken.
-func (s *Session) askFor(action Action, name engine.Name) (permit hub.Permit, err error) {
+func (s *Session) askFor(action Action, name engine.Name, asker Asker) (permit hub.Permit, err error) {
 	permit.Generation = s.generation.Load() // first, since a new identity comes before its generation
-	permit.Source, err = s.registry.authorize(s.Identity(), action, name)
+	permit.Source, err = s.registry.authorize(Question{s.Identity(), action, name, asker})
 	return permit, err
 }
 
@@ -86,49 +105,4 @@ func (s *Session) ifCurrent(permit hub.Permit, apply func()) bool {
 		apply()
 	}
 	return current
-}
-
-// Recheck asks again about all that a source has allowed, including answers on their way, and ends what is refused now.
-// A login, a renewal and a reload do this for FromGrants.
-func (s *Session) Recheck(source Source) {
-	s.mu.Lock()
-	s.generation.Add(1)
-	s.mu.Unlock()
-	for uses := s.outdated(source); len(uses) > 0; uses = s.outdated(source) {
-		for _, use := range uses {
-			action := MaySubscribe
-			if use.Tracked {
-				action = MayPublish
-			}
-			permit, err := s.askFor(action, use.Name)
-			s.ifCurrent(permit, func() {
-				if *use.Permit = permit; err != nil {
-					s.withdraw(use)
-				}
-			})
-		}
-	}
-}
-
-func (s *Session) outdated(source Source) []hub.Use {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(s.subscriber.Uses(), func(use hub.Use) bool {
-		return use.Permit.Source != source || use.Permit.Generation == s.generation.Load()
-	})
-}
-
-func (s *Session) withdraw(use hub.Use) {
-	if use.Tracked {
-		s.subscriber.Untrack(use.Name.Text, use.Key)
-		return
-	}
-	if !s.unsubscribe(use.Name) {
-		return
-	}
-	if frame := s.protocol.UnsubscribedFrame(use.Name); frame != nil {
-		s.Queue().Send(frame)
-	} else {
-		s.Close(GrantLost)
-	}
 }

@@ -3,9 +3,6 @@ package session
 import (
 	"testing"
 	"testing/synctest"
-
-	"github.com/sluice/sluice/auth"
-	"github.com/sluice/sluice/hub/engine"
 )
 
 const fromBackend Source = 1
@@ -13,8 +10,8 @@ const fromBackend Source = 1
 // A backend is a further source of permission. It is asked where no grant allows, and answers when the test does.
 type backend chan bool
 
-func (b backend) authorize(identity *auth.Identity, action Action, name engine.Name) (Source, error) {
-	source, err := Grants(identity, action, name)
+func (b backend) authorize(q Question) (Source, error) {
+	source, err := Grants(q)
 	if err != nil && <-b {
 		return fromBackend, nil
 	}
@@ -58,7 +55,7 @@ func TestAnAnswerThatARecheckOvertakesIsAskedForAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withBackend(t, func(t *testing.T, r *Registry, b backend, p *peer) {
 				output := p.begin(command(p))
-				p.Recheck(fromBackend)
+				p.Recheck(fromBackend, "")
 				b <- true
 				b <- false
 				want(t, "the output", <-output, "forbidden;")
@@ -80,7 +77,7 @@ func TestEachSourceIsRecheckedByItself(t *testing.T) {
 		want(t, "after a reload and a narrower token", <-output, "lost granted;")
 
 		go func() { b <- false }()
-		p.Recheck(fromBackend)
+		p.Recheck(fromBackend, "")
 		want(t, "after the backend's recheck", p.read(), "lost private;")
 	})
 }

@@ -82,6 +82,6 @@ func (s *Session) replaceIdentity() error {
 
 func (s *Session) identityChanged() {
 	s.lookAgain(0)
-	s.Recheck(FromGrants)
+	s.Recheck(FromGrants, "")
 	s.TellLimits()
 }

@@ -21,6 +21,7 @@ type Publish struct {
 	Channel, Data []byte
 	JSON          bool // Data is known to be JSON
 	NoEcho        bool
+	Exclude       string // a session to leave out
 }
 
 // A batch is publishes that have passed their checks, and go to the hub together: that is what lets the hub
@@ -41,10 +42,10 @@ func (b *batch) full() bool { return len(b.messages) >= batchMessages || b.bytes
 func (b *batch) forgetPermit() { b.identity = nil }
 
 // add appends a message, if the identity may send it.
-func (b *batch) add(r *Registry, identity *auth.Identity, p *Publish) (*engine.Message, error) {
+func (b *batch) add(r *Registry, identity *auth.Identity, p *Publish, asker Asker) (*engine.Message, error) {
 	if identity != b.identity || string(p.Channel) != b.channel {
 		channel := string(p.Channel)
-		if _, err := r.authorize(identity, MayPublish, engine.Name{Text: channel}); err != nil {
+		if _, err := r.authorize(Question{identity, MayPublish, engine.Name{Text: channel}, asker}); err != nil {
 			return nil, err
 		}
 		b.channel, b.identity = channel, identity
@@ -53,7 +54,7 @@ func (b *batch) add(r *Registry, identity *auth.Identity, p *Publish) (*engine.M
 	b.messages = slices.Grow(b.messages, 1)[:len(b.messages)+1]
 	m := &b.messages[len(b.messages)-1]
 	m.Channel, m.Data, m.JSON, m.From, m.Anonymous = b.channel, p.Data, p.JSON, identity.User, identity.Anonymous
-	b.bytes += len(p.Data)
+	m.Skip, b.bytes = p.Exclude, b.bytes+len(p.Data)
 	if err := r.Hub.CheckSize(m); err != nil {
 		b.dropLast()
 		return nil, err
@@ -120,7 +121,7 @@ func (s *Session) stage(b *batch, p *Publish) error {
 }
 
 func (s *Session) add(b *batch, p *Publish) (*engine.Message, error) {
-	m, err := b.add(s.registry, s.Identity(), p)
+	m, err := b.add(s.registry, s.Identity(), p, s.protocol)
 	if err == nil && p.NoEcho {
 		m.Skip = s.subscriber.Sender()
 	}
@@ -155,7 +156,7 @@ func (s *Session) SendPublishes() {
 
 // CheckPublish checks a channel and the permission for it, for a command that will run later.
 func (s *Session) CheckPublish(channel []byte) error {
-	_, err := s.registry.authorize(s.Identity(), MayPublish, engine.Name{Text: string(channel)})
+	_, err := s.registry.authorize(Question{s.Identity(), MayPublish, engine.Name{Text: string(channel)}, s.protocol})
 	return err
 }
 

@@ -19,8 +19,9 @@ import (
 type Limits struct {
 	MaxConnections, MaxSubscriptions    int
 	MaxUserConnections, MaxUserPatterns int
-	CommandRate                         int // a second, in a session or from a user over HTTP; 0 turns off ByteRate too
-	ByteRate                            int // a second, published by a user
+	CommandRate                         int  // a second, in a session or from a user over HTTP; 0 turns off ByteRate too
+	ByteRate                            int  // a second, published by a user
+	AsksBackend                         bool // so a user may be allowed more than their grants
 	Heartbeat, AuthTimeout              time.Duration
 }
 

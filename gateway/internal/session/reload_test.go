@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/auth"
-	"github.com/sluice/sluice/hub/engine"
 )
 
 var (
@@ -76,11 +75,11 @@ func TestNothingSlipsPastAReload(t *testing.T) {
 func TestAWaitingRecheckHoldsUpNoOtherSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reloaded, release := false, make(chan struct{})
-		r := newRegistry(t, func(id *auth.Identity, a Action, n engine.Name) (Source, error) {
+		r := newRegistry(t, func(q Question) (Source, error) {
 			if !reloaded {
-				return Grants(id, a, n)
+				return Grants(q)
 			}
-			if id.User == "alice" {
+			if q.Identity.User == "alice" {
 				<-release
 			}
 			return 0, Refuse(Forbidden, "no")

@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"iter"
 	"sync"
 	"time"
 
@@ -104,6 +103,17 @@ func RequireAdmin(identity *auth.Identity) error {
 	return Refuse(Forbidden, "this needs an admin token, and this one is not")
 }
 
+// RequireBackend refuses any identity but a backend's or an admin's.
+func RequireBackend(identity *auth.Identity) error {
+	switch {
+	case identity.Unlimited():
+		return nil
+	case identity.Anonymous:
+		return Refuse(Unauthorized, "this needs a backend or an admin token")
+	}
+	return Refuse(Forbidden, "this needs a backend or an admin token, and this one is neither")
+}
+
 // Identity returns who is calling.
 func (req *Request) Identity() *auth.Identity { return req.identity }
 
@@ -154,12 +164,27 @@ func (req *Request) spend(commands, bytes int, work time.Duration) (err error) {
 	return req.work(work)
 }
 
+// Items are the messages of one request.
+type Items interface {
+	All(yield func(Publish, error) bool)
+	Asker
+}
+
+// One is the Items of a single message.
+type One Publish
+
+// All implements Items.
+func (one *One) All(yield func(Publish, error) bool) { yield(Publish(*one), nil) }
+
+// Upcoming implements Items.
+func (*One) Upcoming(func(Action, string) bool) {}
+
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 // Publish sends all the items in order, or none if one is refused. It ranges over them twice,
 // so that no number of them needs more memory than a batch. An item with an error is refused.
 // After an error from the engine, any of them may have been delivered.
-func (req *Request) Publish(items iter.Seq2[Publish, error], sent func(receivers int)) error {
+func (req *Request) Publish(items Items, sent func(receivers int)) error {
 	if err := req.Recheck(); err != nil {
 		return err
 	}
@@ -172,13 +197,13 @@ func (req *Request) Publish(items iter.Seq2[Publish, error], sent func(receivers
 		u = r.userNamed(req.identity.User)
 	}
 	count, bytes, work := 0, 0, time.Duration(0)
-	for p, err := range items {
+	for p, err := range items.All {
 		var m *engine.Message
 		if err == nil {
-			m, err = b.add(r, req.identity, &p)
+			m, err = b.add(r, req.identity, &p, items)
 		}
 		if err != nil {
-			return &ItemError{count, err}
+			return &ItemError{err}
 		}
 		if count++; metered && work <= maxWait { // beyond which it is refused anyway
 			bytes, work = bytes+r.sizeOf(m), work+publishWork+r.copiesWork(u, m)
@@ -193,10 +218,10 @@ func (req *Request) Publish(items iter.Seq2[Publish, error], sent func(receivers
 			return err
 		}
 	}
-	for p := range items { //nolint:errcheck // the first pass found no error
-		if _, err := b.add(req.registry, req.identity, &p); err != nil { // only if a limit was lowered this instant
+	for p := range items.All { //nolint:errcheck // the first pass found no error
+		if _, err := b.add(r, req.identity, &p, items); err != nil { // only if a limit or a permission has changed this instant
 			b.send(req.registry.Hub)
-			return Refuse(Unavailable, "the limits changed in the middle of the request: %v", err)
+			return Refuse(Unavailable, "something changed in the middle of the request: %v", err)
 		}
 		if len(b.messages) < count && !b.full() {
 			continue
@@ -235,18 +260,15 @@ func (req *Request) Recheck() error {
 	return err
 }
 
-// An ItemError says which of a request's items was refused.
-type ItemError struct {
-	Index int
-	Err   error
-}
+// An ItemError is the refusal of the last message that a request's Items have yielded.
+type ItemError struct{ Err error }
 
 func (e *ItemError) Error() string { return e.Err.Error() }
 func (e *ItemError) Unwrap() error { return e.Err }
 
 // Presence lists a channel's entries.
 func (req *Request) Presence(channel string) ([]engine.Entry, error) {
-	if _, err := req.registry.authorize(req.identity, MaySubscribe, engine.Name{Text: channel}); err != nil {
+	if _, err := req.registry.authorize(Question{req.identity, MaySubscribe, engine.Name{Text: channel}, uses(nil)}); err != nil {
 		return nil, err
 	}
 	if err := req.spend(1, 0, 0); err != nil {

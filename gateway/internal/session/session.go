@@ -146,7 +146,7 @@ func (s *Session) MaxInput() int { return s.registry.maxInput(s.Identity(), 1) }
 // maxInput returns the size of that many largest messages, or less for an identity that may do nothing.
 func (r *Registry) maxInput(identity *auth.Identity, messages int) int {
 	limit := int(r.Hub.Limits().MaxPayload)
-	if !identity.HasGrants() {
+	if !identity.HasGrants() && (identity.User == "" || !r.limits.Load().AsksBackend) {
 		return min(limit, unauthenticatedBytes)
 	}
 	return messages * limit

@@ -8,13 +8,18 @@ import (
 	"github.com/sluice/sluice/hub/engine"
 )
 
-// maxInterval is the longest that a subscription may name.
-const maxInterval = time.Hour
+// The most that a subscription may name.
+const (
+	maxInterval = time.Hour
+	// MaxUsers is for presence.
+	MaxUsers = 1000
+)
 
 // Subscribe is a command for one or more names, which takes all of them or none.
 type Subscribe struct {
 	Names                      []engine.Name
 	Latest, Snapshot, Presence bool
+	View                       hub.PresenceView
 	Interval                   int64   // milliseconds
 	Since                      *string // a cursor
 }
@@ -28,10 +33,16 @@ func duration(field string, milliseconds int64, limit time.Duration) (time.Durat
 
 func (c *Subscribe) options() (hub.SubscribeOptions, error) {
 	interval, err := duration("interval", c.Interval, maxInterval)
-	if err == nil && c.Names[0].Pattern && (c.Since != nil || c.Presence) {
+	switch view := c.View; {
+	case err != nil:
+	case c.Names[0].Pattern && (c.Since != nil || c.Presence):
 		err = Refuse(BadRequest, `"since" and "presence" work on a channel, not on a pattern`)
+	case view.Limit != nil && (*view.Limit < 0 || view.Users != nil):
+		err = Refuse(BadRequest, `"presence" has a "limit" from 0, or "users", and not both`)
+	case len(view.Users) > MaxUsers:
+		err = Refuse(TooMany, `"presence" may name %d users, and this names %d`, MaxUsers, len(view.Users))
 	}
-	return hub.SubscribeOptions{Latest: c.Latest, Interval: interval, Snapshot: c.Snapshot, Since: c.Since, Presence: c.Presence}, err
+	return hub.SubscribeOptions{Latest: c.Latest, Interval: interval, Snapshot: c.Snapshot, Since: c.Since, Presence: c.Presence, View: c.View}, err
 }
 
 // Subscribe adds subscriptions, or replaces their options. For each it has confirm
@@ -42,7 +53,7 @@ func (s *Session) Subscribe(c Subscribe, confirm func(hub.Confirmation)) error {
 	if err != nil {
 		return err
 	}
-	s.owe(time.Duration(len(c.Names)) * subscribeWork)
+	s.owe(time.Duration(len(c.Names))*subscribeWork + time.Duration(len(c.View.Users))*commandWork)
 	permits, err := s.permitAll(c.Names)
 	if err == nil {
 		err = s.admitMore(len(c.Names))
@@ -91,7 +102,7 @@ func (s *Session) CheckSubscribe(names []engine.Name) error {
 func (s *Session) permitAll(names []engine.Name) (permits []hub.Permit, err error) {
 	permits = make([]hub.Permit, len(names))
 	for i, name := range names {
-		if permits[i], err = s.askFor(MaySubscribe, name); err != nil {
+		if permits[i], err = s.askFor(MaySubscribe, name, s.protocol); err != nil {
 			return nil, err
 		}
 	}

@@ -13,7 +13,7 @@ const maxTTL = 24 * time.Hour
 // Track sets a presence entry. A ttl of 0 is none.
 func (s *Session) Track(channel, key string, state []byte, ttlMilliseconds int64) error {
 	s.SendPublishes()
-	permit, err := s.askFor(MayPublish, engine.Name{Text: channel})
+	permit, err := s.askFor(MayTrack, engine.Name{Text: channel}, s.protocol)
 	ttl, badTTL := duration("ttl", ttlMilliseconds, maxTTL)
 	switch err = cmp.Or(err, badTTL); {
 	case err != nil:
@@ -33,7 +33,7 @@ func (s *Session) Track(channel, key string, state []byte, ttlMilliseconds int64
 		wait, err = s.subscriber.Track(channel, engine.Entry{User: identity.User, Anonymous: identity.Anonymous, Key: key, State: state}, ttl, permit)
 	}
 	for err == nil && !s.ifCurrent(permit, track) {
-		permit, err = s.askFor(MayPublish, engine.Name{Text: channel})
+		permit, err = s.askFor(MayTrack, engine.Name{Text: channel}, s.protocol)
 	}
 	if err != nil {
 		return err

@@ -21,6 +21,9 @@ type Protocol interface {
 	// Idle gives up the memory that only commands need, and returns the size of the unfinished input that is left.
 	Idle() (heldBytes int)
 
+	// Asker yields the rest of the frame or the command that is being run.
+	Asker
+
 	// AppendResult appends the reply to a publish, which comes later than its command.
 	AppendResult(replies, id []byte, result engine.Result) []byte
 	// FrameReplies returns replies as new, whole frames.
@@ -28,7 +31,8 @@ type Protocol interface {
 
 	// These return a whole frame, on any goroutine. Where there is none for the first two, the session closes instead.
 	GapFrame(engine.Name) []byte
-	UnsubscribedFrame(engine.Name) []byte
+	UnsubscribedFrame(engine.Name, Code) []byte
+	RecheckFrame() []byte
 	LimitsFrame(Allowance) []byte
 
 	// LastFrame returns what ends the output, or false to end the connection with nothing more sent.

@@ -69,6 +69,9 @@ func (r *Registry) userNamed(name string) *user {
 	return r.users[name]
 }
 
+// SessionsOf returns a user's.
+func (r *Registry) SessionsOf(name string) []*Session { return r.userNamed(name).sessions() }
+
 // count returns the number of sessions. The caller holds the lock.
 func (u *user) count() int {
 	if u.first == nil {

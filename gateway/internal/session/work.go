@@ -76,6 +76,13 @@ func (r *Registry) spendWork(key queue.Account, work time.Duration, mayRefuse bo
 	return wait, err
 }
 
+// Charge makes a user's later commands and requests wait for work that has been done for them.
+func (r *Registry) Charge(identity *auth.Identity, work time.Duration) {
+	if r.metered(identity) {
+		_, _ = r.spendWork(accountOf(identity, ""), work, false) // it refuses only if it may
+	}
+}
+
 // copiesWork returns what a message costs in copies to its publisher's own subscriptions, of whom u may be nil. Other readers are free.
 func (r *Registry) copiesWork(u *user, m *engine.Message) (work time.Duration) {
 	if u == nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
@@ -56,6 +58,16 @@ func (c *connection) execute(command *wire.Command) error {
 	return session.Refuse(session.BadRequest, "there is no command of type %.40q", command.Type)
 }
 
+var actions = map[string]session.Action{"subscribe": session.MaySubscribe, "publish": session.MayPublish, "track": session.MayTrack}
+
+func (c *connection) Upcoming(yield func(session.Action, string) bool) {
+	for command := range c.borrowScratch().parser.Remaining {
+		if action, asks := actions[string(command.Type)]; asks && command.Err == nil && !yield(action, string(command.Channel)) {
+			return
+		}
+	}
+}
+
 func missing(field string) error { return session.Refuse(session.BadRequest, "%q is missing", field) }
 
 // require refuses a command that lacks the field. The lack of a token is named first.
@@ -84,10 +96,12 @@ func (c *connection) greet(command *wire.Command) error {
 		c.authenticate(command.ID, string(command.Token))
 		return nil
 	}
-	if command.Client != nil {
-		c.TellLimits()
+	if command.Client == nil {
+		c.confirm(command.ID, nil)
+		return nil
 	}
-	c.confirm(command.ID, nil)
+	c.TellLimits()
+	c.confirm(command.ID, func(ok wire.Object) wire.Object { return ok.String("session", c.ID()) })
 	return nil
 }
 
@@ -124,6 +138,16 @@ func (c *connection) subscribe(command *wire.Command) error {
 		Latest: command.Latest, Interval: command.Interval, Snapshot: command.Snapshot, Presence: command.Presence}
 	if command.Since != nil {
 		subscribe.Since = new(string(command.Since))
+	}
+	if command.View != nil {
+		var view struct {
+			Limit *int     `json:"limit"`
+			Users []string `json:"users"`
+		}
+		if json.Unmarshal(command.View, &view) != nil {
+			return session.Refuse(session.BadRequest, `"presence" is true, or has a number as "limit" or a list of names as "users"`)
+		}
+		subscribe.View = hub.PresenceView(view)
 	}
 	return c.Subscribe(subscribe, func(confirmation hub.Confirmation) {
 		c.confirm(command.ID, func(ok wire.Object) wire.Object {

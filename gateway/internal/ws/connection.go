@@ -79,9 +79,10 @@ func (c *connection) Idle() (heldBytes int) {
 		c.scratch = nil
 		return 0
 	}
-	// A client that stops in the middle of a frame must not keep what its earlier commands needed.
-	c.parser = wire.Parser{}
-	return c.input.Size()
+	if c.Unauthenticated() { // and so may hold little
+		c.parser = wire.Parser{}
+	}
+	return c.input.Size() + c.parser.Size()
 }
 
 func (c *connection) readMessage() ([]byte, *session.Reason) {

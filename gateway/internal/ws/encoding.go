@@ -131,7 +131,7 @@ func FrameSize(m *engine.Message) int {
 }
 
 func presenceEvent(change *hub.PresenceChange) []byte {
-	event := wire.Begin(nil, "presence").String("channel", change.Channel)
+	event := wire.Begin(nil, "presence").String("channel", change.Channel).Int("total", int64(change.Total))
 	if change.Reset {
 		event = event.Bool("reset", true)
 	}

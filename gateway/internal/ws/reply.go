@@ -56,8 +56,12 @@ func (c *connection) GapFrame(name engine.Name) []byte {
 	return c.encoding().frame(event.End())
 }
 
-func (c *connection) UnsubscribedFrame(name engine.Name) []byte {
-	return c.encoding().frame(wire.Begin(nil, "unsubscribed").String(name.Kind(), name.Text).String("code", string(session.Forbidden)).End())
+func (c *connection) UnsubscribedFrame(name engine.Name, code session.Code) []byte {
+	return c.encoding().frame(wire.Begin(nil, "unsubscribed").String(name.Kind(), name.Text).String("code", string(code)).End())
+}
+
+func (c *connection) RecheckFrame() []byte {
+	return c.encoding().frame(wire.Begin(nil, "recheck").End())
 }
 
 func (c *connection) LimitsFrame(a session.Allowance) []byte {

@@ -83,3 +83,8 @@ func (r revocations) Revoke(revocation engine.Revocation) error {
 	r.receiver.Revoked(revocation)
 	return nil
 }
+
+func (r revocations) Recheck(recheck engine.Recheck) error {
+	r.receiver.Recheck(recheck)
+	return nil
+}

@@ -37,7 +37,7 @@ type barriers struct {
 }
 
 // awaitBarrier has send publish a barrier, and waits for as many answers as send returns.
-func (c *connection) awaitBarrier(send func(detail string) (int64, error)) (allStored bool, err error) {
+func (c *connection) awaitBarrier(timeout time.Duration, send func(detail string) (int64, error)) (allStored bool, err error) {
 	number, b := decimal(c.barriers.count.Add(1)), &barrier{answers: make(chan struct{}, maxAnswers)}
 	c.barriers.waiting.Store(number, b)
 	defer c.barriers.waiting.Delete(number)
@@ -45,7 +45,7 @@ func (c *connection) awaitBarrier(send func(detail string) (int64, error)) (allS
 	if err != nil {
 		return false, c.translate(err)
 	}
-	deadline := time.After(barrierTimeout)
+	deadline := time.After(timeout)
 	for range wanted {
 		select {
 		case <-b.answers:
@@ -61,7 +61,7 @@ func (c *connection) awaitBarrier(send func(detail string) (int64, error)) (allS
 // awaitKeepers returns once a keeper has stored all earlier plain messages, or has said that it cannot. Otherwise
 // such a message could be too early for a new subscriber to get it live, and too late for it to find it stored.
 func (c *connection) awaitKeepers() error {
-	allStored, err := c.awaitBarrier(func(detail string) (int64, error) {
+	allStored, err := c.awaitBarrier(barrierTimeout, func(detail string) (int64, error) {
 		keepers, err := c.eval(barrierScript, controlBarrier+" "+detail).AsInt64()
 		return min(keepers, 1), err
 	})
@@ -71,7 +71,7 @@ func (c *connection) awaitKeepers() error {
 
 // awaitNodes waits for every node that listens to one of Sluice's own channels.
 func (c *connection) awaitNodes(channel string) error {
-	_, err := c.awaitBarrier(func(detail string) (int64, error) { return c.sendControl(channel, controlBarrier, detail).AsInt64() })
+	_, err := c.awaitBarrier(barrierTimeout, func(detail string) (int64, error) { return c.sendControl(channel, controlBarrier, detail).AsInt64() })
 	return err
 }
 

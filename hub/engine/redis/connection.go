@@ -44,6 +44,7 @@ type connection struct {
 	reads               readGate
 	keeper              keeper
 	barriers            barriers
+	rechecks            rechecks
 	pacer               pacer
 	stale               staleNames
 	subscriptionChanges *workQueue[subscriptionChange]
@@ -86,7 +87,7 @@ func (c *connection) restore(previous *connection) error {
 	}
 	c.restoreCovers(previous)
 	resubscribed := c.subscriptions.resubscribe(c)
-	subscribe := c.subscriber.B().Subscribe().Channel(c.own+everyNode, c.own+oneNode+c.id).Build()
+	subscribe := c.subscriber.B().Subscribe().Channel(c.own+everyNode, c.own+recheckers, c.own+oneNode+c.id).Build()
 	if err := c.subscriber.Do(context.Background(), subscribe).Error(); err != nil {
 		return fmt.Errorf("SUBSCRIBE to Sluice's own channels, %s*: %w", c.own, err)
 	}
@@ -112,6 +113,7 @@ func (c *connection) restore(previous *connection) error {
 	c.every(heartbeatEvery, c.retryRefused)
 	c.every(heartbeatEvery, c.refreshStale)
 	c.every(heartbeatEvery, c.reviewCovers)
+	c.receiver.Recheck(engine.Recheck{}) // for any that it has missed, before a message can reach who has lost a room
 	return c.settleThen(func() {
 		c.dispatcher.open = true
 		c.current.Store(c)

@@ -15,6 +15,8 @@ const (
 	controlVacant   = "vacant"   // the sender's id; it has stopped being a keeper
 	controlMark     = "mark"     // a Seq, a space and a publish count
 	controlBarrier  = "flush"    // the sender's id, a space and the barrier's number
+	controlRecheck  = "recheck"  // the same, a space and a Recheck; it is answered as a barrier is
+	controlOverdue  = "overdue"  // the sender's id, a space and the number of a recheck that it waits for no longer
 	controlPassed   = "flushed"  // that number, in answer
 	controlUnstored = "unstored" // the same, just before, from a node that may not have stored every plain message
 )
@@ -45,6 +47,10 @@ func (c *connection) onControl(channel, message string) {
 		c.keeper.onMark(detail)
 	case controlBarrier:
 		c.keeper.queue.put(func(b *backlog) { b.barriers = append(b.barriers, detail) }, itemOverhead)
+	case controlRecheck:
+		c.onRecheck(detail)
+	case controlOverdue:
+		c.onOverdue(detail)
 	case controlPassed, controlUnstored:
 		c.barriers.onAnswer(word, detail)
 	}

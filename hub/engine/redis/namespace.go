@@ -88,6 +88,7 @@ func patternName(text string) engine.Name { return engine.Name{Text: text, Patte
 // Sluice's own channels, after namespace.own.
 const (
 	everyNode  = "nodes"
+	recheckers = "rechecks"  // every node that knows of rechecks
 	oneNode    = "node:"     // and a connection's id
 	presenceOf = "presence:" // and a channel
 )

@@ -34,6 +34,7 @@ func New(path string, log *slog.Logger) engine.Start {
 			return engine.Engine{}, fmt.Errorf("state-dir: %w", err)
 		}
 		e, _ := local.Start(receiver) // it never fails
+		r.Revocations = e.Revocations
 		closeLocal, closed := e.Close, make(chan struct{})
 		var polling sync.WaitGroup
 		polling.Go(func() { r.poll(closed) })
@@ -44,6 +45,8 @@ func New(path string, log *slog.Logger) engine.Start {
 
 // revocations implements engine.Revocations.
 type revocations struct {
+	engine.Revocations // the local engine's, for what needs no storing
+
 	receiver engine.Receiver
 	dir      directory
 	log      *slog.Logger
