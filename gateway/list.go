@@ -20,6 +20,11 @@ const (
 // answerList sends the page of items that limit and after ask for, in the order of their keys, which are distinct.
 // A page begins after a key, not at an index, so that items which come and go do not shift the rest.
 func answerList[T any](c echo.Context, request *session.Request, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
+	return answerListIn(c, request, wire.Object("{"), items, key, appendItem)
+}
+
+// answerListIn is answerList for an answer that begins with other fields.
+func answerListIn[T any](c echo.Context, request *session.Request, head wire.Object, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
 	limit := defaultPage
 	if written := c.QueryParam("limit"); written != "" {
 		var err error
@@ -48,12 +53,12 @@ func answerList[T any](c echo.Context, request *session.Request, items []T, key 
 	if last, _, _ := first.Max(); more {
 		next = base64.RawURLEncoding.EncodeToString([]byte(last))
 	}
-	return answerPage(c, request, first.Values(), next, func(dst []byte, item *T) []byte { return appendItem(dst, *item) })
+	return answerPage(c, request, head, first.Values(), next, func(dst []byte, item *T) []byte { return appendItem(dst, *item) })
 }
 
 // answerPage measures a page before it makes it, since a caller that does not read keeps it in memory.
-func answerPage[T any](c echo.Context, request *session.Request, items []T, next string, appendItem func([]byte, T) []byte) error {
-	size, scratch := len(`{"items":[],"next":""}`)+len(next)+1, []byte(nil)
+func answerPage[T any](c echo.Context, request *session.Request, head wire.Object, items []T, next string, appendItem func([]byte, T) []byte) error {
+	size, scratch := len(head)+len(`,"items":[],"next":""}`)+len(next)+1, []byte(nil)
 	for _, item := range items {
 		scratch = appendItem(scratch[:0], item)
 		size += len(scratch) + 1
@@ -65,7 +70,7 @@ func answerPage[T any](c echo.Context, request *session.Request, items []T, next
 	if err := request.Reserve(size); err != nil {
 		return err
 	}
-	page := wire.List(append(make(wire.Object, 0, size), '{'), "items", items, appendItem)
+	page := wire.List(append(make(wire.Object, 0, size), head...), "items", items, appendItem)
 	if next != "" {
 		page = page.String("next", next)
 	}

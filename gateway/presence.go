@@ -6,12 +6,14 @@ import (
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/ws"
 	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 func (g *Gateway) listPresence(c echo.Context, request *session.Request) error {
-	entries, err := request.Presence(c.QueryParam("channel"))
+	entries, total, err := request.PresenceOf(c.QueryParam("channel"), c.QueryParams()["user"])
 	if err != nil {
 		return err
 	}
-	return answerList(c, request, entries, func(entry engine.Entry) string { return entry.ID }, ws.AppendEntry)
+	head := wire.Object("{").Int("total", int64(total))
+	return answerListIn(c, request, head, entries, func(entry engine.Entry) string { return entry.ID }, ws.AppendEntry)
 }

@@ -12,7 +12,7 @@ const (
 	readWork    = 50 * time.Microsecond // for each page
 	itemWork    = time.Microsecond      // for each message or entry on it
 	scannedWork = 10 * time.Nanosecond  // for each byte of the names that a pattern is tried on
-	stepWork    = 10 * time.Nanosecond  // for each step of a search among the patterns
+	stepWork    = 10 * time.Nanosecond  // for each step of a search among the patterns, or among the changes to a roster
 	copyWork    = 100 * time.Nanosecond // for each delivery, beside its bytes
 
 	// A session's first copies of a message, and a short search, are the price of any subscription.
@@ -96,6 +96,11 @@ func (a *audit) charge(h *Hub) {
 		}
 	}
 	*a = audit{}
+}
+
+// work returns what encoding a change costs.
+func (c PresenceChange) work() time.Duration {
+	return time.Duration(len(c.Set)+len(c.Gone))*itemWork + time.Duration(c.size())
 }
 
 // work returns what reading a page has cost.

@@ -92,7 +92,7 @@ func (p *Pending) Join(permit Permit) {
 	}
 	p.enter(sub, values)
 	if sub.permit, p.confirmation.Count = permit, s.Count(); p.options.Presence {
-		sub.watch = s.hub.watch(name.Text, s)
+		sub.watch = s.hub.watch(name.Text, s, p.options.View)
 	}
 }
 

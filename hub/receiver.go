@@ -114,7 +114,7 @@ func (r receiver) PresenceDoubted() {
 
 func (r receiver) PresenceChanged(channel, id string, entry *engine.Entry) {
 	if w := r.watchersOf(engine.Name{Text: channel}); w != nil {
-		w.changed(id, entry)
+		w.note(id, entry)
 	}
 }
 

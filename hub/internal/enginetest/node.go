@@ -45,9 +45,10 @@ type Node struct {
 	Engine engine.Engine // the hub's own
 	Close  func()
 
-	t       testing.TB
-	mu      sync.Mutex
-	revoked []engine.Revocation
+	t        testing.TB
+	receiver engine.Receiver
+	mu       sync.Mutex
+	revoked  []engine.Revocation
 }
 
 // Start runs a hub on an engine.
@@ -57,6 +58,7 @@ func Start(t testing.TB, start engine.Start, retention engine.Retention) *Node {
 	var err error
 	n.Hub, err = hub.New(hub.Options{
 		Engine: func(receiver engine.Receiver) (_ engine.Engine, err error) {
+			n.receiver = receiver
 			n.Engine, err = start(receiver)
 			return n.Engine, err
 		},

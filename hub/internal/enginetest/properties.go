@@ -28,6 +28,7 @@ func runProperties(t *testing.T, deploy Deployment) {
 		"or else an admitted gap":                    func(r *race) { replayPlusLive(r, "short.race", false) },
 		"latest never goes backwards":                latestNeverGoesBackwards,
 		"presence ends equal to the truth":           presenceEndsTrue,
+		"every view adds up to the truth":            viewsEndTrue,
 	} {
 		for seed := range uint64(3) {
 			t.Run(fmt.Sprintf("%s/seed %d", name, seed), func(t *testing.T) {

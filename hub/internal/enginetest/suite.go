@@ -35,6 +35,9 @@ func Run(t *testing.T, deploy Deployment) {
 
 		"presence lists and follows":              presenceListsAndFollows,
 		"presence is in the order of its changes": presenceIsInTheOrderOfItsChanges,
+		"a limit follows the earliest users":      limitFollowsTheEarliestUsers,
+		"users are followed alone":                usersAreFollowedAlone,
+		"a lookup is exact":                       lookupIsExact,
 
 		"Since is paged":                          sinceIsPaged,
 		"Since reports a loss between pages":      sinceReportsALossBetweenPages,
