@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -104,4 +105,56 @@ func TestPresenceEndsWithItsGrant(t *testing.T) {
 		bob.await(`bob/=2`)
 		alice.Refused("forbidden", `"type":"subscribe","channel":"room","presence":true`)
 	})
+}
+
+func TestPresenceViews(t *testing.T) {
+	onPathsAndFormats(t, nil, func(t *testing.T, n *node) {
+		enter := func(user string) *gt.Client {
+			c := n.join(gt.User(user, "room"))
+			c.OK(`"type":"track","channel":"room","state":1`)
+			return c
+		}
+		watch := func(view, list string) *gt.Client {
+			c := n.join(gt.Backend())
+			c.OK(`"type":"subscribe","channel":"room","presence":%s`, view)
+			c.Expect(`{"type":"presence","reset":true,"total":2,"set":` + list + `}`)
+			return c
+		}
+		ann, _ := enter("ann"), enter("bob")
+		all, first := watch(`true`, `[{"user":"ann"},{"user":"bob"}]`), watch(`{"limit":1}`, `[{"user":"ann"}]`)
+		count, named := watch(`{"limit":0}`, `[]`), watch(`{"users":["cy","bob"]}`, `[{"user":"bob"}]`)
+
+		enter("cy")
+		for _, c := range []*gt.Client{all, named} {
+			c.Expect(`{"total":3,"set":[{"user":"cy"}]}`)
+		}
+		for _, c := range []*gt.Client{first, count} {
+			c.Expect(`{"type":"presence","total":3,"set":null,"gone":null}`)
+		}
+		ann.Close()
+		first.Expect(`{"total":2,"set":[{"user":"bob"}],"gone":["` + ann.Session + `:"]}`)
+		named.Expect(`{"total":2,"set":null,"gone":null}`)
+	})
+}
+
+func TestPresenceLookup(t *testing.T) {
+	n := overHTTP(t, nil)
+	for _, user := range []string{"ann", "ann", "bob", "cy"} {
+		n.join(gt.User(user, "room")).OK(`"type":"track","channel":"room","state":1`)
+	}
+	const route = "GET /api/presence?channel=room"
+	for range 2 { // unwatched, and then watched
+		n.call(route+"&user=bob&user=di&user=bob", gt.Backend(), "", http.StatusOK, `{"total":3,"items":[{"user":"bob"}]}`)
+		n.call(route+"&user=", gt.Backend(), "", http.StatusOK, `{"total":3,"items":[]}`)
+		for _, query := range []string{"&limit=1", "&limit=1&user=ann"} {
+			next := n.call(route+query, gt.Backend(), "", http.StatusOK, `{"total":3,"items":[{}]}`).Get("next").Str
+			n.call(route+query+"&after="+next, gt.Backend(), "", http.StatusOK, `{"total":3,"items":[{}]}`)
+		}
+		n.call(route+"&user=ann", gt.User("bob", "other"), "", http.StatusForbidden, coded("forbidden"))
+		n.roster(gt.Backend())
+	}
+	n.call(route+strings.Repeat("&user=x", 1000), gt.Backend(), "", http.StatusOK, `{"total":3}`)
+	if got := n.Do(http.MethodGet, "/api/presence?channel=room"+strings.Repeat("&user=x", 1001), gt.Backend(), ""); !gt.Matches(got.Body, coded("too_many")) {
+		t.Errorf("1,001 users got %d %s", got.Status, got.Body)
+	}
 }

@@ -120,7 +120,7 @@ func (r *roster) remove(l *listing) {
 	r.bytes -= entrySize(l.entry) + rosterOverhead
 }
 
-// lastArrival returns a number that the earliest so many people arrived by, and no others. It never falls.
+// lastArrival returns a number that the earliest so many people arrived by, and no others.
 func (r *roster) lastArrival(people int) int {
 	if people >= r.total() && people > 0 {
 		return r.clock

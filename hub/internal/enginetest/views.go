@@ -32,13 +32,13 @@ func (c *Client) total() int {
 
 func (c *Client) expectPresence(total int, states ...string) {
 	c.node.t.Helper()
-	Eventually(c.node.t, "the total and the list", func() string { return fmt.Sprint(c.total(), c.Present()) }, fmt.Sprint(total, states))
+	Eventually(c.node.t, "the total and the list", func() string { return fmt.Sprint(c.total(), c.Present()) }, fmt.Sprintf("%d %q", total, states))
 }
 
 // enter connects a session with an entry in "chat".
 func (n *Node) enter(user, state string) *Client {
 	c := n.Connect()
-	Equal(n.t, "the error", c.Track("chat", engine.Entry{User: user, State: []byte(state)}, 0), nil)
+	Equal(n.t, "the error", c.Track("chat", engine.Entry{User: user, State: []byte(strconv.Quote(state))}, 0), nil)
 	return c
 }
 
@@ -51,7 +51,7 @@ func limitFollowsTheEarliestUsers(t *testing.T, a, b *Node) {
 	two.expectPresence(3, "a1", "a2", "b1")
 
 	guest := a.enter("", "g1")
-	Equal(t, "the error", guest.Track("chat", engine.Entry{Key: "k", State: []byte("g2")}, 0), nil)
+	Equal(t, "the error", guest.Track("chat", engine.Entry{Key: "k", State: []byte(`"g2"`)}, 0), nil)
 	a.enter("", "h1")
 	ann.Close()
 	two.expectPresence(5, "a2", "b1")
@@ -72,7 +72,7 @@ func usersAreFollowedAlone(t *testing.T, a, b *Node) {
 	some.expectPresence(3, "a")
 	a.enter("bob", "b")
 	some.expectPresence(4, "a", "b")
-	Equal(t, "the error", ann.Track("chat", engine.Entry{User: "cy", State: []byte("a")}, 0), nil)
+	Equal(t, "the error", ann.Track("chat", engine.Entry{User: "cy", State: []byte(`"a"`)}, 0), nil)
 	some.expectPresence(3, "b")
 	none.expectPresence(3)
 }
