@@ -49,7 +49,7 @@ type Bus interface {
 
 // A History holds the kept messages, and gives them out in pages of about PageBytes at most.
 type History interface {
-	// Retain replaces the rules for kept messages. It is called before any Publish.
+	// Retain replaces the rules for kept messages and for the webhook. It is called before any Publish.
 	Retain(Retention)
 
 	// Position returns the present of a channel, or the zero Position if it is not kept. It settles.

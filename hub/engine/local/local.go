@@ -6,13 +6,15 @@
 //	history.reloading → history.mu
 //	channelLock → Receiver.Deliver, for that kept channel
 //	presence.mu → Receiver.PresenceChanged
+//	presence.mu → webhook.mu
 //
 // No two channelLocks are held together, and channelLocks.mu is held alone.
-// Deliver for any other channel, and Revoked, are called with no lock held.
+// Deliver for any other channel, Revoked, Recheck and Announce are called with no lock held.
 // No other method of the Receiver is called. A panic in the Receiver leaves no lock held.
 package local
 
 import (
+	"context"
 	"time"
 
 	"github.com/sluice/sluice/hub/engine"
@@ -20,25 +22,42 @@ import (
 
 // Start starts the in-process Engine. It never fails.
 func Start(receiver engine.Receiver) (engine.Engine, error) {
-	history, closed := newHistory(), make(chan struct{})
+	history, webhook := newHistory(), newWebhook()
+	presence := &presence{receiver: receiver, webhook: webhook, entries: map[string]map[string]numberedEntry{}}
+	running, stop := context.WithCancel(context.Background())
+	go engine.SendEvents(running, webhook, webhook.filled, receiver)
 	go func() {
 		for ticks := time.Tick(time.Second); ; {
 			select {
 			case <-ticks:
 				history.expire()
-			case <-closed:
+			case <-running.Done():
 				return
 			}
 		}
 	}()
 	return engine.Engine{
 		Bus:         bus{receiver, history},
-		History:     history,
-		Presence:    &presence{receiver: receiver, entries: map[string]map[string]numberedEntry{}},
+		History:     sharedRules{history, presence},
+		Presence:    presence,
 		Revocations: revocations{receiver},
 		Ready:       func() error { return nil },
-		Close:       func() { close(closed) },
+		Close: func() {
+			stop()
+			presence.setRules(engine.Retention{}) // which stops the timers
+		},
 	}, nil
+}
+
+// sharedRules is the engine.History, whose rules concern presence too.
+type sharedRules struct {
+	*history
+	presence *presence
+}
+
+func (s sharedRules) Retain(retention engine.Retention) {
+	s.presence.setRules(retention)
+	s.history.Retain(retention)
 }
 
 // bus implements engine.Bus. Every name is allowed, and every message reaches the Receiver.

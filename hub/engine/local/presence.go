@@ -12,6 +12,7 @@ import (
 // presence implements engine.Presence. Every change reaches the Receiver, watched or not.
 type presence struct {
 	receiver engine.Receiver
+	webhook  *webhook
 
 	mu      sync.Mutex
 	entries map[string]map[string]numberedEntry // by channel and ID
@@ -20,7 +21,8 @@ type presence struct {
 
 type numberedEntry struct {
 	engine.Entry
-	change uint64
+	change  uint64
+	counted bool // by the webhook
 }
 
 func (*presence) Watch(string) error { return nil }
@@ -33,14 +35,41 @@ func (p *presence) Track(channel string, entry engine.Entry) (wait func() error)
 		p.entries[channel] = map[string]numberedEntry{}
 	}
 	p.changes++
-	p.entries[channel][entry.ID] = numberedEntry{entry, p.changes}
+	p.set(channel, numberedEntry{Entry: entry, change: p.changes})
 	p.receiver.PresenceChanged(channel, entry.ID, &entry)
 	return func() error { return nil }
+}
+
+// set counts the new entry before it counts out the one that it replaces, so that a user who has both never seems away.
+func (p *presence) set(channel string, entry numberedEntry) {
+	entry.counted = p.webhook.arrive(member{channel, entry.User})
+	p.countOut(channel, entry.ID)
+	p.entries[channel][entry.ID] = entry
+}
+
+func (p *presence) countOut(channel, id string) {
+	if old := p.entries[channel][id]; old.counted {
+		p.webhook.depart(member{channel, old.User})
+	}
+}
+
+func (p *presence) setRules(rules engine.Retention) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.webhook.setRules(rules) {
+		return
+	}
+	for channel, entries := range p.entries {
+		for _, entry := range entries {
+			p.set(channel, entry)
+		}
+	}
 }
 
 func (p *presence) Untrack(channel, id string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.countOut(channel, id)
 	if delete(p.entries[channel], id); len(p.entries[channel]) == 0 {
 		delete(p.entries, channel)
 	}
