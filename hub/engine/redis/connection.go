@@ -98,6 +98,7 @@ func (c *connection) restore(previous *connection) error {
 	if err := c.revocations.exchange(c); err != nil && !refusesWrites(err) {
 		return err
 	}
+	c.startWebhook(previous)
 	c.presence.rewrite(c)
 	if err := c.awaitEntryChanges(); err != nil {
 		return err

@@ -50,6 +50,7 @@ type node struct {
 	patterns      wantedPatterns
 	patternsLeft  atomic.Bool // since the covers were last reviewed
 	presence      presence
+	announcesMore atomic.Bool // a reload has added a webhook, and no gap says so yet
 	revocations   revocations
 	watermarks    watermarks
 	problems      sync.Map // when each was last seen
@@ -63,7 +64,7 @@ func start(target target, names namespace, log *slog.Logger, receiver engine.Rec
 	n := &node{namespace: names, target: target, log: log, receiver: receiver, sentinels: newSentinels(&target)}
 	n.subscriptions = subscriptions{refs: map[engine.Name]int{}}
 	n.patterns = wantedPatterns{scopes: map[string]patternSet{}}
-	n.presence = presence{node: n, wanted: map[entryKey]string{}, written: map[entryKey]writtenEntry{}}
+	n.presence = presence{node: n, wanted: map[entryKey]string{}, written: map[entryKey]writtenEntry{}, counted: map[entryKey]bool{}}
 	n.revocations = revocations{node: n, known: engine.LatestRevocations{}}
 	n.closing, n.stop = context.WithCancel(context.Background())
 	n.rules.Store(&rules{keyTTL: storeGrace})

@@ -34,6 +34,7 @@ type presence struct {
 	mu      sync.Mutex
 	wanted  map[entryKey]string       // each a storedEntry
 	written map[entryKey]writtenEntry // all that Redis may hold
+	counted map[entryKey]bool         // those that Redis may count for the webhook
 	conn    *connection               // the newest, which gets the changes; nil before the first
 }
 
@@ -48,8 +49,9 @@ type writtenEntry struct {
 // An entryChange sets an entry or, if that is empty, removes it. One with no key only marks a place in the queue.
 type entryChange struct {
 	entryKey
-	entry  string
-	result *future // may be nil
+	entry   string
+	result  *future // may be nil
+	recount string  // for lua/webhook.lua; set by prepare
 }
 
 // A storedEntry has its state as a string, which keeps it byte for byte.
@@ -77,7 +79,7 @@ func (p *presence) Track(channel string, entry engine.Entry) (wait func() error)
 		return func() error { return err }
 	}
 	stored := storedEntry{ID: entry.ID, Session: entry.Session, User: entry.User, Anonymous: entry.Anonymous, Key: entry.Key, State: string(entry.State)}
-	change := entryChange{entryKey{channel, entry.ID}, toJSON(stored), newFuture()}
+	change := entryChange{entryKey: entryKey{channel, entry.ID}, entry: toJSON(stored), result: newFuture()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.wanted[change.entryKey] = change.entry
@@ -146,6 +148,7 @@ func (c *connection) sendEntryChanges(changes []entryChange) {
 func (p *presence) prepare(batch []entryChange) (needed []entryChange, args []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	args = webhookArgs()
 	earlier := map[entryKey]bool{} // in this batch
 	for _, change := range batch {
 		last, written := p.written[change.entryKey]
@@ -156,7 +159,8 @@ func (p *presence) prepare(batch []entryChange) (needed []entryChange, args []st
 			last.at = 0
 		}
 		earlier[change.entryKey] = true
-		needed, args = append(needed, change), append(args, change.channel, change.id, change.entry, decimal(last.at))
+		change.recount = p.recount(change)
+		needed, args = append(needed, change), append(args, change.channel, change.id, change.entry, decimal(last.at), change.recount)
 	}
 	return needed, args
 }
@@ -169,6 +173,11 @@ func (p *presence) record(changes []entryChange, times []string, err error) {
 		p.dirty.Store(true)
 	}
 	for i, change := range changes {
+		if strings.HasPrefix(change.recount, "+") {
+			p.counted[change.entryKey] = true // again, if it follows a removal
+		} else if err == nil {
+			delete(p.counted, change.entryKey)
+		}
 		switch _, written := p.written[change.entryKey]; {
 		case err == nil && change.entry == "":
 			delete(p.written, change.entryKey)

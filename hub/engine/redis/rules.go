@@ -31,9 +31,15 @@ func (h history) Retain(retention engine.Retention) {
 	}
 	slices.Sort(r.keeperPatterns)
 	r.keeperPatterns = slices.Compact(r.keeperPatterns)
-	if first := h.rules.Swap(r).text == ""; first {
+	old := h.rules.Swap(r)
+	if old.text == "" {
 		_, _, _ = h.connected() // a later connection does the same
-	} else if c := h.current.Load(); c != nil {
+		return
+	}
+	if r.AnnouncesMore(&old.Retention) {
+		h.announcesMore.Store(true)
+	}
+	if c := h.current.Load(); c != nil {
 		c.requestHeartbeat()
 	}
 }

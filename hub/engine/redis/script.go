@@ -30,14 +30,19 @@ var (
 
 	heartbeatScript = newScript("presence", "keepers", "heartbeat")
 	extendScript    = newScript("extend")
-	trackScript     = newScript("presence", "track")
+	trackScript     = newScript("presence", "webhook", "track")
 	listScript      = newScript("presence", "list")
 	releaseScript   = newScript("presence", "release")
+
+	departuresScript = newScript("presence", "webhook", "departures")
+	oldestScript     = newScript("presence", "webhook", "oldest")
+	sentScript       = newScript("presence", "webhook", "sent")
 
 	controlScript = newScript("control")
 	revokeScript  = newScript("revoke")
 
 	allScripts = []script{publishScript, positionScript, historyScript, newestScript, cleanupScript, markScript, checkpointScript, plainScript,
+		departuresScript, oldestScript, sentScript,
 		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, revokeScript}
 )
 

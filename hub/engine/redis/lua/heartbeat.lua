@@ -25,10 +25,7 @@ end
 local gone = redis.call('ZRANGE', nodes, '-inf', digits(now), 'BYSCORE', 'LIMIT', '0', '1')[1]
 if gone then
   local refs = redis.call('SPOP', entriesKey(gone), digits(steps))
-  for _, text in ipairs(refs) do
-    local length, tail = split(text)
-    remove(gone, tail:sub(1, length), tail:sub(length + 1))
-  end
+  for _, ref in ipairs(refs) do remove(gone, parseRef(ref)) end
   if #refs < steps then redis.call('ZREM', nodes, gone) end
 end
 

@@ -15,6 +15,10 @@ end
 -- Each connection has a set of its entries, by which others remove them once it is gone.
 local function entriesKey(owner) return own .. 'roster:' .. owner end
 local function entryRef(channel, id) return #channel .. ' ' .. channel .. id end
+local function parseRef(ref)
+  local length, tail = split(ref)
+  return tail:sub(1, length), tail:sub(length + 1)
+end
 
 local function remove(owner, channel, id)
   redis.call('SREM', entriesKey(owner), entryRef(channel, id))

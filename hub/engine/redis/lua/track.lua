@@ -2,7 +2,7 @@
 -- Returns the time of each one's last change, which the node gives back whenever it writes the entry again.
 if not canWrite() then -- watchers can still be told who has left
   while more() do
-    local channel, id, entry, _ = take(), take(), take(), take()
+    local channel, id, entry, _, _ = take(), take(), take(), take(), take()
     if entry == '' then announce(presenceKey(channel), '-' .. id) end
   end
   writeEvenIfFull() -- fails with the cause
@@ -11,7 +11,7 @@ if not alive(node) then return redis.error_reply(lapsed) end
 
 local times = {}
 while more() do
-  local channel, id, entry, at = take(), take(), take(), take()
+  local channel, id, entry, at, how = take(), take(), take(), take(), take()
   if entry == '' then
     remove(node, channel, id)
   else
@@ -24,6 +24,7 @@ while more() do
     redis.call('PEXPIRE', presenceKey(channel), keyTTL)
     if isNew or before ~= entry or owner ~= node and not alive(owner) then announce(presenceKey(channel), '+' .. entry) end
   end
+  if how ~= '' then recount(channel, id, how) end
   times[#times + 1] = at
 end
 redis.call('PEXPIRE', entriesKey(node), keyTTL)
