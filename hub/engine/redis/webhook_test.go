@@ -52,7 +52,7 @@ func TestEventsThatAreGivenUpLeaveAGap(t *testing.T) {
 	awaitOldest(t, w, "gap", "joined", "joined", "left")
 	w.Remove(w.Oldest()[2], true)
 	awaitOldest(t, w, "left", "gap")
-	for _, key := range strings.Fields(redis.CLI("KEYS", "*webhook*")) {
+	for key := range strings.FieldsSeq(redis.CLI("KEYS", "*webhook*")) {
 		Equal(t, key+" expires", redis.CLI("TTL", key) != "-1", true)
 	}
 }
