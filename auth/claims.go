@@ -16,8 +16,10 @@ import (
 
 const (
 	maxUserSize = 512
-	// clockLeeway, in seconds, forgives an issuer whose clock is ahead. Expiry gets none.
-	clockLeeway = 30
+	// MaxSIDSize is the longest sid claim, in bytes, that counts as one.
+	MaxSIDSize = 512
+	// ClockLeeway, in seconds, forgives an issuer whose clock is ahead. Expiry gets none.
+	ClockLeeway = 30
 	// lastDate, in the year 2255, stands for any later one: as nanoseconds it still fits an int64.
 	lastDate = 9_000_000_000
 )
@@ -32,6 +34,7 @@ var lenientText = jsontext.AllowInvalidUTF8(true)
 // the issuer and the audience matters only once a setting asks about them.
 type claims struct {
 	Subject   exactText      `json:"sub"`
+	SID       jsontext.Value `json:"sid"`
 	Issuer    exactText      `json:"iss"`
 	Audience  jsontext.Value `json:"aud"`
 	ExpiresAt date           `json:"exp"`
@@ -113,6 +116,9 @@ func (s *settings) identify(token *signedToken, signer *key, now time.Time) (*Id
 		Admin:     c.Rights.Admin,
 		source:    unique.Make(from),
 	}
+	if sid := ParseSID(c.SID); sid != "" {
+		id.sid = new(sid)
+	}
 	if id.Admin {
 		return id, nil
 	}
@@ -125,15 +131,23 @@ func (s *settings) identify(token *signedToken, signer *key, now time.Time) (*Id
 	return id, nil
 }
 
+// ParseSID reads the JSON of a sid claim: a string, or a number as it is written. Anything else is none, and gives "".
+func ParseSID(value []byte) string {
+	if sid, ok := stringOrNumber(value); ok && len(sid) <= MaxSIDSize {
+		return sid
+	}
+	return ""
+}
+
 func (c *claims) checkDates(now int64) error {
 	switch {
 	case !c.ExpiresAt.present:
 		return errors.New("the token has no exp claim, which is required")
 	case c.ExpiresAt.unix <= now:
 		return fmt.Errorf("the token expired %d s ago (exp)", now-c.ExpiresAt.unix)
-	case c.NotBefore.unix > now+clockLeeway:
+	case c.NotBefore.unix > now+ClockLeeway:
 		return fmt.Errorf("the token is not valid for another %d s (nbf)", c.NotBefore.unix-now)
-	case c.IssuedAt.unix > now+clockLeeway:
+	case c.IssuedAt.unix > now+ClockLeeway:
 		return errors.New("the token was issued in the future (iat): check the issuer's clock, and that it counts in seconds")
 	}
 	return nil

@@ -32,6 +32,7 @@ type Identity struct {
 	personal *personal // from the settings' placeholders; nil where they give nothing
 
 	source unique.Handle[source] // zero where there was no token
+	sid    *string               // or nil; a string would take every identity into the next size class
 }
 
 type personal struct {
@@ -42,6 +43,14 @@ type personal struct {
 // Everything returns the identity of a client that has no token and may do anything.
 func Everything() *Identity {
 	return &Identity{Anonymous: true, Admin: true}
+}
+
+// SID returns the token's sid claim, which names one login of the user, or "".
+func (id *Identity) SID() string {
+	if id.sid == nil {
+		return ""
+	}
+	return *id.sid
 }
 
 // CanSubscribe reports whether a subscribe grant matches channel.

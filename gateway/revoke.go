@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"encoding/json"
 	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/gateway/internal/session"
 )
 
@@ -14,17 +16,24 @@ const maxCutoffLead = time.Hour
 
 func (g *Gateway) revoke(c echo.Context, request *session.Request) error {
 	var body struct {
-		Sub       string   `json:"sub"`
-		Reconnect bool     `json:"reconnect"`
-		Before    *float64 `json:"before,omitempty"`
+		Sub       string          `json:"sub"`
+		SID       json.RawMessage `json:"sid,omitempty"`
+		Reconnect bool            `json:"reconnect"`
+		Before    *float64        `json:"before,omitempty"`
 	}
 	if err := decodeBody(c, request, &body); err != nil {
 		return err
 	}
 	var err error
-	switch {
+	switch sid := auth.ParseSID(body.SID); {
 	case body.Sub == "":
 		err = session.Refuse(session.BadRequest, `say whom to revoke, as in {"sub":"alice"}`)
+	case body.SID != nil && body.Before != nil:
+		err = session.Refuse(session.BadRequest, `give "sid" or "before", not both: a sid is revoked whatever its tokens' iat`)
+	case sid != "":
+		err = g.sessions.RevokeSID(body.Sub, sid, body.Reconnect)
+	case body.SID != nil: // a slip must not log the user out everywhere
+		err = session.Refuse(session.BadRequest, `"sid" is a number, or a string of 1 to %d bytes; leave it out to revoke all the user's tokens`, auth.MaxSIDSize)
 	case body.Before == nil:
 		err = g.sessions.Revoke(body.Sub, body.Reconnect)
 	case *body.Before < 1 || *body.Before > float64(time.Now().Add(maxCutoffLead).Unix()):

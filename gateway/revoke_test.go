@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/hub/engine"
 	gt "github.com/sluice/sluice/internal/gatewaytest"
 	"github.com/sluice/sluice/internal/redistest"
 )
@@ -183,4 +184,109 @@ func TestARevocationReachesOtherNodesThoughRedisRefusesWrites(t *testing.T) {
 	asked.call("POST /api/revoke", gt.Admin(), `{"sub":"alice"}`, http.StatusServiceUnavailable, coded("unavailable"))
 	other.AwaitMetric("sluice_sessions", 0)
 	c.ExpectClose(4003)
+}
+
+// withSID returns a token of alice's that was issued that many seconds from now.
+func withSID(sid any, seconds int64) string {
+	return gt.Sign(gt.Secret, gt.Claims{"sub": "alice", "sid": sid, "iat": time.Now().Unix() + seconds, "sluice": gt.Claims{"publish": []string{"a"}}})
+}
+
+// onSharedState runs a test whose nodes share a state-dir, and again with Redis.
+func onSharedState(t *testing.T, test func(*testing.T, func(*options))) {
+	t.Run("state-dir", func(t *testing.T) { t.Parallel(); test(t, inStateDir(t.TempDir())) })
+	t.Run("cluster", func(t *testing.T) { t.Parallel(); test(t, inCluster(redistest.Start(t))) })
+}
+
+func TestRevokingASID(t *testing.T) {
+	onSharedState(t, func(t *testing.T, shared func(*options)) {
+		const odd = "a/\"é😀\x00\n"
+		asked, other := startReady(t, shared), startReady(t, shared)
+		spared := []string{withSID("laptop", 0), gt.User("alice"), gt.Sign(gt.Secret, gt.Claims{"sub": "bob", "sid": odd})}
+		stay := []*gt.Client{other.join(spared[0]), other.join(spared[1]), other.join(spared[2]), other.join(withSID(odd, 0))}
+		phone, tablet, renewed := other.join(withSID(odd, 20)), other.join(withSID(9007199254740993, 0)), other.join(spared[0])
+		stay[3].OK(`"type":"auth","token":%q`, spared[0])
+		renewed.OK(`"type":"auth","token":%q`, withSID(odd, 0))
+		slow := asked.begin("POST /api/publish", withSID(odd, 0), aMessage)
+
+		asked.revoke(`{"sub":"alice","sid":"a/\"é😀\u0000\n"}`)
+		asked.revoke(`{"sub":"alice","sid":9007199254740993,"reconnect":true}`)
+		if slow() != http.StatusUnauthorized {
+			t.Error("its body was published after the revocation")
+		}
+		phone.ExpectClose(4003)
+		renewed.ExpectClose(4003)
+		tablet.ExpectClose(4002)
+		for _, c := range stay {
+			c.Refused("unauthorized", `"type":"auth","token":%q`, withSID(odd, 0))
+			c.Quiet()
+		}
+		for _, n := range []*node{asked, other, startReady(t, shared)} {
+			n.wantRefused(withSID(odd, -100), withSID(odd, 25), withSID("9007199254740993", 25))
+			for _, token := range spared {
+				n.join(token)
+			}
+		}
+	})
+}
+
+func TestABadSIDRevokesNothing(t *testing.T) {
+	n := overHTTP(t, inStateDir(t.TempDir()))
+	for _, sid := range []string{`""`, `null`, `true`, `["a"]`, `"\ud83d"`, `"a","before":7`, `"` + strings.Repeat("x", 513) + `"`} {
+		n.call("POST /api/revoke", gt.Admin(), `{"sub":"alice","sid":`+sid+`}`, http.StatusBadRequest, coded("bad_request"))
+	}
+	n.call("POST /api/revoke", gt.Admin(), `{"sid":"a"}`, http.StatusBadRequest, coded("bad_request"))
+	n.join(withSID("a", -100))
+}
+
+func TestAForgottenSIDStaysOut(t *testing.T) {
+	onSharedState(t, func(t *testing.T, shared func(*options)) {
+		n, ahead := startReady(t, shared), withSID("000", 30)
+		innocent, without := n.join(withSID("laptop", 0)), n.join(gt.User("alice"))
+		for i := range engine.MaxRevokedSIDs + 1 {
+			if i == engine.MaxRevokedSIDs-1 {
+				innocent.Quiet()
+			}
+			n.revoke(`{"sub":"alice","sid":"%03d"}`, i)
+		}
+		innocent.ExpectClose(4002)
+		without.Quiet()
+		awaitNextSecond()
+		for _, n := range []*node{n, startReady(t, shared)} {
+			n.wantRefused(ahead, withSID("002", 30))
+			n.join(withSID("laptop", 30))
+		}
+	})
+}
+
+func TestSIDsAreBoundedInRedisAndHiddenFromEarlierNodes(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	n := startReady(t, inCluster(redis))
+	for i := range engine.MaxRevokedSIDs + 5 {
+		n.revoke(`{"sub":"alice","sid":%d}`, i)
+	}
+	key := redis.CLI("KEYS", "*revoked")
+	stored := func() bool {
+		all := redis.CLI("HVALS", key)
+		return strings.HasPrefix(all, "[") && strings.Count(all, `"sid"`) == engine.MaxRevokedSIDs
+	}
+	if !stored() || redis.CLI("HEXISTS", key, "alice") != "0" {
+		t.Errorf("got %q", redis.CLI("HGETALL", key))
+	}
+	redis.CLI("DEL", key)
+	gt.Await(t, "the node to store them again", stored)
+}
+
+func TestASIDThatRedisRefusedIsStoredLater(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	n := startReady(t, inCluster(redis))
+	n.revoke(`{"sub":"alice","sid":"laptop"}`)
+	redis.CLI("CONFIG", "SET", "min-replicas-to-write", "1")
+	n.call("POST /api/revoke", gt.Admin(), `{"sub":"alice","sid":"phone"}`, http.StatusServiceUnavailable, coded("unavailable"))
+	n.wantRefused(withSID("phone", 0))
+	redis.CLI("CONFIG", "SET", "min-replicas-to-write", "0")
+	key := redis.CLI("KEYS", "*revoked")
+	gt.Await(t, "it to be stored", func() bool { return strings.Contains(redis.CLI("HVALS", key), "phone") })
+	startReady(t, inCluster(redis)).wantRefused(withSID("phone", 0), withSID("laptop", 0))
 }

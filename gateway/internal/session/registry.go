@@ -56,6 +56,7 @@ type Registry struct {
 	sessions []listing // from Open until Closed
 	users    map[string]*user
 	revoked  map[string]cutoff // by user
+	sids     revokedSIDs
 	leads    clockLeads
 	drops    []Drop // the latest, oldest first
 

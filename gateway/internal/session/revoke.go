@@ -1,7 +1,6 @@
 package session
 
 import (
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/auth"
@@ -27,33 +26,47 @@ func (r *Registry) RevokeBefore(user string, at int64, reconnect bool) error {
 	return r.Hub.Revoke(engine.Revocation{User: user, At: at, Reconnect: reconnect, Exact: true})
 }
 
-func (r *Registry) applyRevocation(heard engine.Revocation) {
-	why := Revoked
-	if heard.Reconnect {
-		why = Replaced
+// RevokeSID is like Revoke, for the tokens with that sid claim, whatever their iat.
+func (r *Registry) RevokeSID(user, sid string, reconnect bool) error {
+	return r.Hub.Revoke(engine.Revocation{User: user, SID: sid, At: time.Now().Unix(), Reconnect: reconnect})
+}
+
+func reasonFor(revocation engine.Revocation) *Reason {
+	if revocation.Reconnect {
+		return Replaced
 	}
-	var voided []*Session
+	return Revoked
+}
+
+func (r *Registry) applyRevocation(heard engine.Revocation) {
+	voided := map[*Session]*Reason{}
 	r.mu.Lock()
-	revocation := r.leads.adjust(heard)
-	if known, has := r.revoked[revocation.User]; !has || known.at < revocation.At {
-		r.revoked[revocation.User] = cutoff{revocation.At, why}
-		voided = r.voidedBy(revocation)
-		if revocation != heard {
-			r.announce(revocation)
+	if r.remember(heard) {
+		for _, s := range r.users[heard.User].sessions() {
+			if why, err := r.voids(s.Identity()); err != nil {
+				voided[s] = why
+			}
 		}
 	}
 	r.mu.Unlock()
-	for _, s := range voided {
+	for s, why := range voided {
 		s.Close(why)
 	}
 }
 
-// voidedBy returns the sessions that a revocation ends. The caller holds r.mu.
-func (r *Registry) voidedBy(revocation engine.Revocation) []*Session {
-	return slices.DeleteFunc(r.users[revocation.User].sessions(), func(s *Session) bool {
-		identity := s.Identity()
-		return identity.User != revocation.User || identity.IssuedAt > revocation.At
-	})
+// remember reports whether a revocation is news. The caller holds r.mu.
+func (r *Registry) remember(heard engine.Revocation) bool {
+	if heard.SID != "" {
+		return r.sids.Add(heard)
+	}
+	revocation := r.leads.adjust(heard)
+	if known, has := r.revoked[revocation.User]; has && known.at >= revocation.At {
+		return false
+	}
+	if r.revoked[revocation.User] = (cutoff{revocation.At, reasonFor(revocation)}); revocation != heard {
+		r.announce(revocation)
+	}
+	return true
 }
 
 // announce tells the other nodes of a cut-off that only this one could work out. The caller holds r.mu.
@@ -70,9 +83,34 @@ func (r *Registry) announce(revocation engine.Revocation) {
 func (r *Registry) checkRevoked(identity *auth.Identity) (*Reason, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	why, err := r.voids(identity)
+	if err == nil {
+		r.leads.note(identity)
+	}
+	return why, err
+}
+
+// voids is checkRevoked for a caller that holds r.mu, and notes nothing.
+func (r *Registry) voids(identity *auth.Identity) (*Reason, error) {
 	if known, has := r.revoked[identity.User]; has && identity.IssuedAt <= known.at {
 		return known.why, Refuse(Unauthorized, "the user's tokens were revoked, and this one's iat is not after %d", known.at)
 	}
-	r.leads.note(identity)
+	return r.sids.voids(identity)
+}
+
+type revokedSIDs struct{ engine.RevokedSIDs }
+
+func (sids *revokedSIDs) voids(identity *auth.Identity) (*Reason, error) {
+	if identity.SID() == "" {
+		return nil, nil
+	}
+	if revocation, found := sids.Find(identity.User, identity.SID()); found {
+		return reasonFor(revocation), Refuse(Unauthorized, "the token's sid was revoked")
+	}
+	// Any token that is old enough may have a forgotten sid. If it has not, its holder can fetch a new one.
+	if at, full := sids.ForgottenUntil(identity.User); full && identity.IssuedAt <= at+auth.ClockLeeway {
+		return Replaced, Refuse(Unauthorized, "over %d of the user's sids were revoked, so a token with a sid needs an iat after %d",
+			engine.MaxRevokedSIDs-1, at+auth.ClockLeeway)
+	}
 	return nil, nil
 }

@@ -11,6 +11,7 @@ import (
 // A control message, from one node to others, is one of these words, a space and a detail.
 const (
 	controlRevoked  = "revoked"  // a revocation
+	controlSID      = "sid"      // one of a sid, which a node that knows no sids would take for the whole user's
 	controlGap      = "gap"      // the sender's id; its messages may have been lost
 	controlVacant   = "vacant"   // the sender's id; it has stopped being a keeper
 	controlMark     = "mark"     // a Seq, a space and a publish count
@@ -33,7 +34,7 @@ func (c *connection) onControl(channel, message string) {
 		return
 	}
 	switch word, detail, _ := strings.Cut(message, " "); word {
-	case controlRevoked:
+	case controlRevoked, controlSID:
 		if r := new(engine.Revocation); fromJSON(detail, r) {
 			c.revocations.apply(*r)
 		}

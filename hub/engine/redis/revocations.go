@@ -1,9 +1,9 @@
 package redis
 
 import (
-	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +13,10 @@ import (
 
 // revocationTTL is how long Redis keeps the revocations after the last node has stopped.
 const revocationTTL = 30 * 24 * time.Hour
+
+// sidsField, and a user, name the field that lists that user's revoked sids. No sub begins so, since it is UTF-8.
+// A node that knows no sids passes over the field, whose value is an array, and still keeps it from expiring.
+const sidsField = "\xff"
 
 // revocations implements engine.Revocations. Every node knows each user's latest, and gives them back to a Redis that has lost them.
 type revocations struct {
@@ -35,23 +39,32 @@ func (r *revocations) Revoke(revocation engine.Revocation) error {
 }
 
 func (r *revocations) apply(revocation engine.Revocation) {
-	r.mu.Lock()
-	r.known.Add(revocation)
-	r.mu.Unlock()
+	r.remember(revocation)
 	r.node.receiver.Revoked(revocation)
 }
 
 func (r *revocations) count() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.known)
+	return r.known.Records()
+}
+
+// remember reports whether a revocation is news.
+func (r *revocations) remember(revocation engine.Revocation) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.known.Add(revocation)
+}
+
+func (r *revocations) list() []engine.Revocation {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.known.List()
 }
 
 // exchange gives the node and Redis each the other's revocations. If it fails, a later heartbeat tries again.
 func (r *revocations) exchange(c *connection) error {
-	r.mu.Lock()
-	unstored := maps.Clone(r.known)
-	r.mu.Unlock()
+	var stored engine.LatestRevocations
 	for cursor, more := uint64(0), true; more; {
 		page, err := c.do("HSCAN", c.own+"revoked", strconv.FormatUint(cursor, 10), "COUNT", decimal(pageLength)).AsScanEntry()
 		if err != nil {
@@ -59,28 +72,36 @@ func (r *revocations) exchange(c *connection) error {
 			return err
 		}
 		for pair := range slices.Chunk(page.Elements, 2) {
-			var stored engine.Revocation
-			if !fromJSON(pair[1], &stored) {
-				continue
-			}
-			known, ok := unstored[stored.User]
-			if known.At <= stored.At {
-				delete(unstored, stored.User)
-			}
-			if !ok || known.At <= stored.At && known != stored {
-				r.apply(stored)
+			for _, revocation := range decodeRevocations(pair[0], pair[1]) {
+				if stored.Add(revocation); r.remember(revocation) {
+					r.node.receiver.Revoked(revocation)
+				}
 			}
 		}
 		cursor, more = page.Cursor, page.Cursor != 0
 	}
-	return c.storeRevocations(unstored.List())
+	return c.storeRevocations(slices.DeleteFunc(r.list(), func(known engine.Revocation) bool { return !stored.Add(known) }))
+}
+
+func decodeRevocations(field, value string) (list []engine.Revocation) {
+	if !strings.HasPrefix(field, sidsField) {
+		value = "[" + value + "]"
+	}
+	if !fromJSON(value, &list) {
+		return nil
+	}
+	return list
 }
 
 func (c *connection) storeRevocations(list []engine.Revocation) error {
 	for batch := range slices.Chunk(list, pageLength) {
-		args := []string{milliseconds(revocationTTL), controlRevoked + " "}
+		args := []string{milliseconds(revocationTTL), decimal(engine.MaxRevokedSIDs)}
 		for _, r := range batch {
-			args = append(args, r.User, decimal(r.At), toJSON(r))
+			word, field := controlRevoked, r.User
+			if r.SID != "" {
+				word, field = controlSID, sidsField+r.User
+			}
+			args = append(args, word, field, r.SID, decimal(r.At), toJSON(r))
 		}
 		if err := c.eval(revokeScript, args...).Error(); err != nil {
 			c.revocations.dirty.Store(true)

@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/sluice/sluice/hub/engine"
 )
 
 // version rises with any change that an older Sluice could misread, or lose in a merge.
-const version = 1
+// A file has the lowest that can hold it.
+const (
+	firstVersion = 1
+	version      = 2 // has sids
+)
 
 var errDamaged = errors.New("the file is damaged: restore it, or remove it and revoke its users again")
 
@@ -23,7 +28,11 @@ type document struct {
 
 func encode(revocations []engine.Revocation) []byte {
 	list, _ := json.Marshal(revocations) // neither has a field that can fail
-	text, _ := json.Marshal(document{version, crc32.ChecksumIEEE(list), list})
+	d := document{firstVersion, crc32.ChecksumIEEE(list), list}
+	if slices.ContainsFunc(revocations, func(r engine.Revocation) bool { return r.SID != "" }) {
+		d.Version = version
+	}
+	text, _ := json.Marshal(d)
 	return append(text, '\n')
 }
 
@@ -32,7 +41,7 @@ func decode(text []byte) (revocations []engine.Revocation, err error) {
 	switch err := json.Unmarshal(text, &d); {
 	case d.Version > version:
 		return nil, fmt.Errorf("a newer Sluice wrote the file, in format %d, and this one reads format %d", d.Version, version)
-	case err != nil, d.Version != version, d.Checksum != crc32.ChecksumIEEE(d.Revocations), json.Unmarshal(d.Revocations, &revocations) != nil:
+	case err != nil, d.Version < firstVersion, d.Checksum != crc32.ChecksumIEEE(d.Revocations), json.Unmarshal(d.Revocations, &revocations) != nil:
 		return nil, errDamaged
 	}
 	return revocations, nil

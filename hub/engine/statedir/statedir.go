@@ -3,7 +3,7 @@
 // Each revocation is a new file, and files are merged from time to time. None is ever changed, and one is removed
 // only once another holds what it held. So a crash loses nothing, and processes can share a directory without a lock.
 //
-// Only a later revocation of the same user makes one needless: a token that was never seen may expire at any time.
+// Only later revocations of the same user make one needless: a token that was never seen may expire at any time.
 //
 // # Locks
 //
@@ -29,7 +29,7 @@ const pollEvery = time.Second
 // The start fails if a file there cannot be read, since it would let revoked tokens back in.
 func New(path string, log *slog.Logger) engine.Start {
 	return func(receiver engine.Receiver) (engine.Engine, error) {
-		r := &revocations{receiver: receiver, dir: directory{path: path, ownPrefix: filePrefix + rand.Text()[:10] + "-"}, log: log, unsaved: engine.LatestRevocations{}}
+		r := &revocations{receiver: receiver, dir: directory{path: path, ownPrefix: filePrefix + rand.Text()[:10] + "-"}, log: log}
 		if _, err := r.load(); err != nil {
 			return engine.Engine{}, fmt.Errorf("state-dir: %w", err)
 		}
@@ -70,7 +70,7 @@ func (r *revocations) Revoke(revocation engine.Revocation) error {
 func (r *revocations) save(added ...engine.Revocation) error {
 	r.mu.Lock()
 	list := append(r.unsaved.List(), added...)
-	clear(r.unsaved)
+	r.unsaved = engine.LatestRevocations{}
 	r.mu.Unlock()
 	if len(list) == 0 {
 		return nil

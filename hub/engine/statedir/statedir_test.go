@@ -32,7 +32,7 @@ type node struct {
 }
 
 func open(dir string) (*node, error) {
-	n := &node{known: engine.LatestRevocations{}}
+	n := new(node)
 	var err error
 	n.engine, err = New(dir, n.log.Logger())(n)
 	n.stop = sync.OnceFunc(func() { n.engine.Close() })
@@ -64,9 +64,10 @@ func (n *node) wantKnown(t *testing.T, revocations ...engine.Revocation) {
 	t.Helper()
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	known := n.known.List()
 	for _, want := range revocations {
-		if got := n.known[want.User]; got != want {
-			t.Fatalf("got %+v, want %+v", got, want)
+		if !slices.Contains(known, want) {
+			t.Fatalf("%+v is not in force", want)
 		}
 	}
 }
@@ -108,6 +109,24 @@ func TestRevocationsOutlastTheProcess(t *testing.T) {
 		must(t, first.engine.Revocations.Revoke(alice))
 		must(t, first.engine.Revocations.Revoke(engine.Revocation{User: alice.User, At: 1}))
 		start(t, dir).wantKnown(t, alice) // the first has had no chance to tidy up
+	})
+}
+
+func TestSIDsSurviveMergesInAFormatOfTheirOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		first, revocations := start(t, dir), []engine.Revocation{alice}
+		for i := range 2 * maxFiles {
+			revocations = append(revocations, engine.Revocation{User: alice.User, SID: fmt.Sprint(i), At: int64(990 + i)})
+		}
+		for _, revocation := range revocations {
+			must(t, first.engine.Revocations.Revoke(revocation))
+		}
+		letPollsRun()
+		start(t, dir).wantKnown(t, revocations...)
+		if without, with := string(encode(revocations[:1])), string(encode(revocations)); !strings.HasPrefix(without, `{"version":1,`) || !strings.HasPrefix(with, `{"version":2,`) {
+			t.Errorf("got %.20s and %.20s", without, with)
+		}
 	})
 }
 
@@ -192,7 +211,7 @@ func TestAFaultyFileIsNamedAndKept(t *testing.T) {
 	good := string(encode([]engine.Revocation{alice}))
 	for text, fault := range map[string]string{
 		"": "damaged", "{}": "damaged", good[:len(good)/2]: "damaged", strings.Replace(good, "alice", "alicf", 1): "damaged",
-		`{"version":2,"crc32":"another shape"}`: "newer",
+		`{"version":3,"crc32":"another shape"}`: "newer",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			dir := t.TempDir()
