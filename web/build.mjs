@@ -1,24 +1,41 @@
 // Builds dist/, which is committed and embedded in the gateway. The same sources give the same bytes.
 // Name parts to build only those: `node build.mjs client`. The part `package` builds lib/ for `npm pack`.
 import { execFileSync } from "node:child_process"
-import { readFileSync, rmSync } from "node:fs"
+import { readFileSync, rmSync, writeFileSync } from "node:fs"
 import { gzipSync } from "node:zlib"
 import { buildSync } from "esbuild"
+import { minifySync } from "rolldown/utils"
 
 const CLIENT_BUDGET = 7000
+
+/** Properties that only the client's own modules use, and that the bundle may therefore shorten. */
+const INTERNAL = `cancel clearTyping command delay each empty enter hold interrupt members missed noteUnheard
+  onEnd onInterrupt onLive onMessage onOk onPostponed onPresence onRefusal patience postpone probe receive
+  renew renewed report restore resume show spend start stopAll suspend undo update view wake warned withheld`
+const internal = INTERNAL.split(/\s+/).join("|")
 
 process.chdir(import.meta.dirname)
 
 function buildClient() {
+  for (const file of ["src/types.ts", "src/protocol.ts"]) {
+    const [, name] = readFileSync(file, "utf8").match(`\\b(${internal})\\??[:(<]`) ?? []
+    if (name) throw new Error(`"${name}" is a property in ${file}: take it out of INTERNAL`)
+  }
   const outfile = "dist/sluice.js"
   buildSync({
     entryPoints: ["src/index.ts"],
     outfile,
     bundle: true,
     minify: true,
+    mangleProps: new RegExp(`^(${internal})$`),
     format: "esm",
     target: "es2022",
   })
+  // A second minifier inlines what the first leaves, which saves about 280 bytes.
+  const options = { module: true, compress: { target: "es2022" } }
+  const { code, errors } = minifySync(outfile, readFileSync(outfile, "utf8"), options)
+  if (errors.length > 0) throw new AggregateError(errors, `${outfile} could not be minified`)
+  writeFileSync(outfile, code)
   const size = gzipSync(readFileSync(outfile)).length
   console.log(`${outfile}: ${size} of ${CLIENT_BUDGET} bytes, gzipped`)
   if (size > CLIENT_BUDGET) throw new Error(`${outfile} is ${size - CLIENT_BUDGET} bytes over its budget`)

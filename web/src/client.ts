@@ -10,7 +10,7 @@ import type {
   ConnectOptions,
   ErrorOptions,
   Listener,
-  Person,
+  PresenceListener,
   Status,
   SubscribeOptions,
 } from "./types.js"
@@ -32,7 +32,7 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Client
     options,
     statusChanged,
     () => intents.renewed(),
-    (event) => subscriptions.receive(event),
+    (event) => (event.type === "recheck" ? intents.renewed() : subscriptions.receive(event)),
     report,
   )
   const intents = createIntents(connection)
@@ -41,7 +41,8 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Client
 
   function statusChanged(status: Status) {
     intents.restore()
-    if (status === "reconnecting") subscriptions.each((subscription) => subscription.interrupt())
+    if (status !== "connected")
+      subscriptions.each((subscription) => subscription.interrupt(status === "closed"))
     if (status === "closed") {
       lifetime.abort()
       subscriptions.stopAll()
@@ -96,6 +97,9 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Client
     get user() {
       return connection.user
     },
+    get session() {
+      return connection.session
+    },
     onStatus,
     subscribe: subscriber("channel"),
     psubscribe: subscriber("pattern"),
@@ -121,9 +125,14 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Client
         })
       }),
 
-    presence(channel, listener, options) {
-      const presence = rooms.enter(channel, "", listener as (people: Person[]) => void, reportTo(options))
-      presence.set(options?.state)
+    presence(channel, listener, options = {}) {
+      const { limit, users, state } = options
+      if (limit !== undefined && !(Number.isSafeInteger(limit) && limit >= 0)) {
+        throw new RangeError(`limit is ${limit}: it must be a whole number`)
+      }
+      const view = { limit, users: users?.map(String) }
+      const presence = rooms.enter(channel, "", view, listener as PresenceListener, reportTo(options))
+      presence.set(state)
       return presence
     },
     typing: (channel, listener, options) => rooms.typing(channel, listener, reportTo(options)),

@@ -27,6 +27,7 @@ const LONGEST_WAIT = 86_400_000
 export interface Connection {
   status: Status
   user: string | undefined
+  session?: string | undefined
   /** Fails with `offline` unless connected. */
   send: Send
   /** For how many milliseconds a command that can wait should. */
@@ -121,7 +122,7 @@ export function createConnection(
     )
   }
 
-  function accepted({ user, expiresIn }: Ok) {
+  function accepted({ user, session, expiresIn }: Ok) {
     owner ??= user
     if (user !== undefined && user !== owner) {
       const error = new SluiceError("unauthorized", "the token is another user's: connect anew")
@@ -131,6 +132,7 @@ export function createConnection(
     }
     setUnreachable(false)
     connection.user = user
+    connection.session = session
     // A cached token comes back with less time left each round, and the floor ends that series.
     renewEvery = Math.max(1000, Math.min((expiresIn ?? Infinity) * 750, LONGEST_WAIT))
     if (expiresIn !== undefined) schedule(sentAt + renewEvery - Date.now())
@@ -178,7 +180,7 @@ export function createConnection(
 
   function hangUp(status: Status) {
     link?.close()
-    link = undefined
+    link = connection.session = undefined
     setStatus(status)
   }
 

@@ -12,7 +12,7 @@ export interface Intent {
   onRefusal?: Report
   /** It has to wait, for the gateway or for the allowance. */
   onPostponed?(): void
-  /** Whether to send it again now that the token has been renewed. */
+  /** Whether to send it again now that the user's rights may have changed. */
   renew?(): boolean
   /** Whether to leave it unsent on this link. */
   withheld?(): boolean
@@ -38,6 +38,7 @@ export function createIntents(connection: Connection) {
   const holdTimer = createTimer()
   const retryTimer = createTimer()
   let failures = 0
+  let renewals = 0
 
   const delayOf = (key: string) => {
     const intent = current.get(key)
@@ -77,6 +78,7 @@ export function createIntents(connection: Connection) {
     const command = intent.command(!lastSent.has(key))
     /** Whether the reply is the last word: no later command or intent has taken this one's place. */
     const isFinal = () => lastSent.get(key) === command && lastSent.delete(key) && current.get(key) === intent
+    const renewalsBefore = renewals
     lastSent.set(key, command)
     connection.send(
       command,
@@ -87,18 +89,20 @@ export function createIntents(connection: Connection) {
       },
       (error) => {
         if (!isFinal()) return
-        if (error.code === "unavailable" || error.code === "rate_limited") return postpone(key, intent)
+        if (error.code === "unavailable" || error.code === "rate_limited") return postpone(key)
+        // A `recheck` can overtake the refusal that it outdates.
+        if (error.code === "forbidden" && renewals > renewalsBefore) return offer(key)
         if (intent.undo) current.delete(key)
         if (error.code !== "offline") intent.onRefusal?.(error)
       },
     )
   }
 
-  function postpone(key: string, intent: Intent) {
+  function postpone(key: string) {
     if (postponed.size === 0) retryTimer.start(retry, backoff(failures++))
     postponed.add(key)
     known.add(key)
-    intent.onPostponed?.()
+    current.get(key)?.onPostponed?.()
   }
 
   function retry() {
@@ -114,7 +118,10 @@ export function createIntents(connection: Connection) {
       offer(key)
     },
 
+    postpone,
+
     renewed() {
+      renewals++
       for (const [key, intent] of current) if (intent.renew?.()) offer(key)
     },
 

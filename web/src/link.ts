@@ -1,6 +1,7 @@
 import { createAllowance } from "./allowance.js"
 import { offline, type Report, SluiceError } from "./error.js"
 import {
+  BACKEND_WAIT,
   CLOSE_ABNORMAL,
   CLOSE_TOO_LARGE,
   type Command,
@@ -103,7 +104,8 @@ export function openLink(
     let underWay = incoming
     for (const [, , bytes] of unanswered.values()) underWay += bytes
     const patience = socket.readyState === socket.OPEN ? settings.patience : 1
-    silence.start(timeOut, (pingInterval / 3 + underWay / SLOWEST_LINK) * patience)
+    const heldUp = unanswered.size > 0 ? BACKEND_WAIT : 0
+    silence.start(timeOut, (pingInterval / 3 + underWay / SLOWEST_LINK) * patience + heldUp)
     send({ type: "ping" }, answered, ignore)
   }
 

@@ -1,11 +1,14 @@
 import type { Connection } from "./connection.js"
 import type { Report } from "./error.js"
 import type { Intents } from "./intents.js"
+import { createList } from "./list.js"
 import { entryKey, groupPeople, type Topic } from "./people.js"
 import { randomId } from "./random.js"
+import type { Member } from "./subscription.js"
 import type { Join } from "./subscriptions.js"
 import { createTimer } from "./timer.js"
-import type { Person, Presence, Typing } from "./types.js"
+import type { Presence, PresenceListener, PresenceView, Typing } from "./types.js"
+import { narrow } from "./view.js"
 
 /** The gateway gathers changes for as long, so nobody would see the states in between. */
 const STATE_THROTTLE = 50
@@ -22,18 +25,19 @@ export function createRooms(connection: Connection, intents: Intents, join: Join
   function enter(
     channel: string,
     topic: Topic,
-    listener: (people: Person[]) => void,
+    view: PresenceView,
+    listener: PresenceListener,
     report: Report,
     ttl?: number,
     onEnd?: () => void,
   ): Presence {
     const key = entryKey(topic, tag, ++lastSerial)
     const throttle = createTimer()
+    const list = createList(listener, report, view.limit === 0)
     let state: unknown
     /** The user whose state it is, which a guest must not be listed with. */
     let owner: string | undefined
     let nextTrackAt = 0
-    let shown = ""
     let tracked = false
     let warned = false
     let ended = false
@@ -66,34 +70,37 @@ export function createRooms(connection: Connection, intents: Intents, join: Join
         },
         withheld: () => !!owner && !connection.user,
         onRefusal(error) {
-          if (!warned) report(error)
+          if (warned || member.warned) return // One refusal of the channel is told once.
           warned = true
+          report(error)
         },
         renew: () => true, // No event says that a narrower token has ended an entry.
       })
     }
 
-    const stop = join("channel", channel, {
+    const member: Member = {
       report,
-      onPresence(entries) {
+      view,
+      onPresence(entries, total) {
         const people = groupPeople(entries, topic, connection.user, tag).filter(
           ({ self }) => !(topic && self),
         )
-        const text = JSON.stringify(people)
-        if (text === shown) return
-        shown = text
-        listener(people)
+        list.show(narrow(people, view), total ?? people.length)
       },
+      // Who was typing a moment ago is not worth holding.
+      onInterrupt: (lasting) => (lasting || topic ? list.empty() : list.hold()),
       onEnd() {
         ended = true
+        list.cancel()
         set(undefined)
         onEnd?.()
       },
-    })
+    }
+    const stop = join("channel", channel, member)
     return { set, stop }
   }
 
-  function typing(channel: string, listener: (people: Person[]) => void, report: Report): Typing {
+  function typing(channel: string, listener: PresenceListener, report: Report): Typing {
     const throttle = createTimer()
     const silence = createTimer()
     let throttled = false
@@ -120,7 +127,15 @@ export function createRooms(connection: Connection, intents: Intents, join: Join
     }
 
     // The ttl clears the entry when this client cannot, its link having gone silent.
-    const { set, stop } = enter(channel, "typing", listener, report, TYPING_THROTTLE + TYPING_SILENCE, rest)
+    const { set, stop } = enter(
+      channel,
+      "typing",
+      {},
+      listener,
+      report,
+      TYPING_THROTTLE + TYPING_SILENCE,
+      rest,
+    )
     return { keystroke, clear, stop }
   }
 

@@ -10,6 +10,7 @@ export interface Ok {
   type: "ok"
   id: number
   user?: string
+  session?: string
   expiresIn?: number
   cursor?: string
   recovered?: boolean
@@ -35,9 +36,10 @@ export interface PresenceEntry {
 
 export type SubscriptionEvent = { channel?: string; pattern?: string } & (
   | ({ type: "message" | "pmessage"; snapshot?: true } & Message)
-  | { type: "presence"; reset?: true; more?: true; set?: PresenceEntry[]; gone?: string[] }
+  | { type: "presence"; reset?: true; more?: true; set?: PresenceEntry[]; gone?: string[]; total?: number }
   | { type: "unsubscribed"; code: ErrorCode }
   | { type: "gap" }
+  | { type: "recheck" }
 )
 
 export type GatewayEvent =
@@ -59,4 +61,7 @@ export const REPORTED_CLOSES = [1003, 1007, CLOSE_TOO_LARGE, CLOSE_BY_OPERATOR, 
 
 /** Commands share a frame up to this size, or up to `max-message-size` if that is lower. */
 export const FRAME_BYTES = 64_000
+export const MAX_VIEW_USERS = 1000
+/** A command may wait this long for the application's backend, and those behind it wait too. */
+export const BACKEND_WAIT = 2000
 export const MAX_INTERVAL = 3_600_000

@@ -1,7 +1,8 @@
 import { guard, type Report, SluiceError } from "./error.js"
 import type { Intents } from "./intents.js"
 import type { Ok, PresenceEntry, SubscriptionEvent } from "./protocol.js"
-import type { Message } from "./types.js"
+import type { Message, PresenceView } from "./types.js"
+import { widestView } from "./view.js"
 
 export type Kind = "channel" | "pattern"
 
@@ -9,7 +10,12 @@ export type Kind = "channel" | "pattern"
 export interface Member {
   report: Report
   onMessage?(message: Message): void
-  onPresence?(entries: PresenceEntry[]): void
+  /** Set for a member that wants presence. */
+  view?: PresenceView
+  /** `total` is given when the entries are only some of the channel's. */
+  onPresence?(entries: PresenceEntry[], total?: number): void
+  /** Delivery has stopped. `lasting` says that it is not about to resume. */
+  onInterrupt?(lasting?: boolean): void
   /** Delivery has started, or works again. */
   onLive?(gap: boolean): void
   /** The member has been stopped, or the client closed. */
@@ -38,6 +44,10 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
   const newest = new Map<string, Message>()
   const prefix = kind === "pattern" ? "p" : ""
   let entries: Map<string, PresenceEntry> | undefined
+  let total: number | undefined
+  /** The `presence` option that the members need, and the one that `entries` follow, as text. */
+  let wantedView: string | undefined
+  let servedView: string | undefined
   /** The rest of a presence event is still to come. */
   let partial: true | undefined
   let cursor: string | undefined
@@ -73,7 +83,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     const all = [...members]
     const intervals = all.filter((member) => member.onMessage).map((member) => member.interval ?? -1)
     const interval = intervals.length > 0 ? Math.min(...intervals) : -1
-    const presence = all.some((member) => member.onPresence) || undefined
+    const presence = widestView(all.flatMap((member) => member.view ?? []))
     const snapshot = intervals.some((each) => each >= 0) || undefined
     const options = { presence, snapshot, ...(interval >= 0 && { latest: true, interval }) }
     const idle = all.every((member) => member.interval !== undefined && globalThis.document?.hidden)
@@ -82,7 +92,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     // A pattern may see any number of channels, so their values are held only for members that want them.
     remember = kind === "channel" || !!snapshot
     if (!remember) newest.clear()
-    if (!presence) entries = undefined
+    wantedView = JSON.stringify(presence)
     if (idle) for (const member of all) member.missed = true
     if (wanted === asked) return
     asked = wanted
@@ -92,6 +102,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
 
   function subscribe(options: { latest?: boolean }) {
     const myRound = round
+    const view = wantedView
     intents.set(keyOf(kind, name), {
       // Only a subscribe that starts delivery may ask for a replay: a second one would repeat it.
       command: (alone) => ({
@@ -100,7 +111,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
         ...options,
         since: alone && !live && replays < REPLAY_TRIES ? cursor : undefined,
       }),
-      onOk: (reply) => myRound === round && confirm(reply, !!options.latest),
+      onOk: (reply) => myRound === round && confirm(reply, !!options.latest, view),
       onRefusal: refuse,
       onPostponed: postpone,
       renew: () => refused,
@@ -116,11 +127,13 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     })
   }
 
-  function confirm(reply: Ok, latest: boolean) {
+  function confirm(reply: Ok, latest: boolean, view: string | undefined) {
     const starting = [...members].filter((member) => !live || waits(member))
     const turnsLossy = live && latest && !lossy
     cursor = latest ? undefined : reply.cursor // A snapshot's values come from before the reply's cursor.
     replays = reply.replayed ? replays + 1 : 0
+    if (view !== servedView) entries = undefined // The new list follows.
+    servedView = view
     lossy = latest
     refused = postponed = false
     live = true
@@ -130,6 +143,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
       // One that wants the newest values opens anew, even beside a replay.
       begin(member, member.missed && !(reply.recovered && member.interval === undefined))
     }, starting)
+    showPresence()
   }
 
   function begin(member: Member, missed?: boolean) {
@@ -155,21 +169,20 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
 
   function forget() {
     cursor = undefined
-    interrupt()
+    interrupt(true)
   }
 
-  function interrupt() {
+  function interrupt(lasting?: boolean) {
     live = lossy = doubted = false
     newest.clear()
     for (const member of members) member.missed = true
-    if (!entries) return
     entries = undefined
-    tell((member) => member.onPresence?.([]))
+    tell((member) => member.onInterrupt?.(lasting))
   }
 
   function showPresence(audience?: Member[]) {
-    const list = entries && !partial && [...entries.values()]
-    if (list) tell((member) => member.onPresence?.(list), audience)
+    const list = entries && !partial && servedView === wantedView && [...entries.values()]
+    if (list) tell((member) => member.onPresence?.(list, total), audience)
   }
 
   function deliver(message: Message & { snapshot?: true }) {
@@ -193,6 +206,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
         return deliver(event)
       case "presence":
         partial = event.more
+        total = servedView === "true" ? undefined : event.total
         if (event.reset) entries = new Map()
         for (const id of event.gone ?? []) entries?.delete(id)
         for (const entry of event.set ?? []) {
@@ -206,7 +220,11 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
         noteWaiting()
         return tell((member) => waits(member) || member.onLive?.(true))
       case "unsubscribed":
-        return refuse(new SluiceError(event.code, `the gateway ended the subscription to "${name}"`))
+        if (event.code !== "unavailable") {
+          return refuse(new SluiceError(event.code, `the gateway ended the subscription to "${name}"`))
+        }
+        intents.postpone(keyOf(kind, name))
+        return interrupt()
     }
   }
 

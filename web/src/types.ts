@@ -74,8 +74,19 @@ export interface Person<State = unknown> {
   sessions: number
 }
 
-export interface PresenceOptions<State> extends ErrorOptions {
-  /** Joins the list with this state, which needs the publish grant. Without it, the client only looks on. */
+/** Which part of a long list to follow. The default is everyone. */
+export interface PresenceView {
+  /** At most this many people. 0 only counts them. */
+  limit?: number | undefined
+  /** Only these users. */
+  users?: readonly string[] | undefined
+}
+
+/** `total` counts everyone in the channel, listed or not. */
+export type PresenceListener<State = unknown> = (people: Person<State>[], counts: { total: number }) => void
+
+export interface PresenceOptions<State> extends PresenceView, ErrorOptions {
+  /** Joins the list with this state, which needs the presence or the publish grant. Without it, the client only looks on. */
   state?: State | undefined
 }
 
@@ -99,6 +110,8 @@ export interface Client {
   readonly status: Status
   /** The `sub` of the token in use, once the gateway has accepted it. */
   readonly user: string | undefined
+  /** The id of the session, while connected. A backend that publishes with it as `exclude` skips this client. */
+  readonly session: string | undefined
   /** Hears of each change of `status`. */
   onStatus(listener: (status: Status) => void): Stop
   subscribe<Data = unknown>(channel: string, listener: Listener<Data>, options?: SubscribeOptions): Stop
@@ -114,7 +127,7 @@ export interface Client {
   /** Lists who is in a channel, this user included. */
   presence<State = unknown>(
     channel: string,
-    listener: (people: Person<State>[]) => void,
+    listener: PresenceListener<State>,
     options?: PresenceOptions<State>,
   ): Presence<State>
   /** Lists the others who are typing in a channel, and tells them when this user is. */

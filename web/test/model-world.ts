@@ -1,6 +1,7 @@
 // The gateways and the page of the model test.
 import { randomBytes } from "node:crypto"
 import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { runInNewContext } from "node:vm"
 import { buildSync } from "esbuild"
 import { Redis } from "ioredis"
@@ -18,10 +19,10 @@ const clientScript = buildSync({
 }).outputFiles[0].text
 
 /** Starts one gateway, or two on a Redis, behind a link that takes them in turn. */
-export async function startDeployment(clustered, config) {
+export async function startDeployment(clustered, config, moreFlags) {
   const redis = clustered ? await startRedis() : undefined
   const secret = randomBytes(32).toString("hex")
-  const flags = ["--drain", "50ms", ...(redis?.flags ?? [])]
+  const flags = ["--drain", "50ms", ...moreFlags, ...(redis?.flags ?? [])]
   const nodes = []
   while (nodes.length < (clustered ? 2 : 1)) nodes.push(await startGateway({ flags, config, secret }))
   const link = await startProxy(...nodes.map(({ port }) => port))
@@ -34,6 +35,10 @@ export async function startDeployment(clustered, config) {
     nodes,
     link,
     publish: (channel, data) => nodes[turn++ % nodes.length].publish(channel, data),
+    /** Tries until it is taken, as a backend must. */
+    async recheck() {
+      while (!(await nodes[0].api("POST", "/api/recheck", { sub: "alice" }).catch(() => {}))) await sleep(50)
+    },
     publishToRedis: (channel, data) => backend.publish(`test:${channel}`, JSON.stringify(data)),
     dropRedisLinks: () => backend.client("KILL", "TYPE", "pubsub").catch(() => {}),
     async restartRedis() {
@@ -49,7 +54,7 @@ export async function startDeployment(clustered, config) {
 }
 
 /** Runs the built client in a context of its own, whose document the test can hide and freeze. */
-export function openPage({ link, nodes }) {
+export function openPage({ link, nodes }, grants) {
   const document = Object.assign(new EventTarget(), { hidden: false })
   const now = () => performance.now() * SPEED
   const { connect } = runInNewContext(`${clientScript}; sluice`, {
@@ -59,7 +64,7 @@ export function openPage({ link, nodes }) {
     Date: { now },
   })
   const errors = []
-  const token = () => nodes[0].token({ subscribe: ["*"], publish: ["*"] })
+  const token = () => nodes[0].token(grants)
   const dispatch = (type) => document.dispatchEvent(new Event(type))
   return {
     client: connect(link.wsUrl, { token, onError: (error) => errors.push(error) }),

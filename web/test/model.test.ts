@@ -1,15 +1,18 @@
 // The real client against real gateways, through random faults. One rule must hold: every listener gets each
 // message once and in order, or onGap after the hole, and once the faults stop it is live again.
+// With every third seed the backend decides the channels, and kicks the user or fails to answer.
 //
 // A seed fixes the steps, though not their timing. MODEL_SEEDS=1-1000 runs other seeds.
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, test } from "vitest"
+import { startBackend } from "./backend"
 import { createLedger, KEPT, NO_ECHO } from "./model-ledger"
 import { openPage, startDeployment } from "./model-world"
 
 const STEPS = 40
 const CHANNELS = ["kept.1", "kept.2", "metrics.1", "metrics.2", "room"]
 const PATTERNS = ["kept.*", "metrics.*", "*"]
+const VIEWS = [{}, { limit: 0 }, { limit: 1 }, { users: ["alice"] }, { users: ["bob"] }]
 
 /** A Lehmer generator, warmed up so that neighbouring seeds differ. */
 function createDice(seed) {
@@ -25,15 +28,19 @@ function createDice(seed) {
 async function runModel(seed, { expect, onTestFinished }) {
   const [dice, traffic] = [createDice(seed), createDice(seed + 1e6)]
   const clustered = seed % 2 === 0
-  const world = await startDeployment(clustered, KEPT)
-  const { client, errors, setHidden, dispatch } = openPage(world)
+  const backend = seed % 3 === 0 ? await startBackend(...CHANNELS, NO_ECHO) : undefined
+  const world = await startDeployment(clustered, KEPT, backend?.flags ?? [])
+  const grants = backend ? { publish: ["settle", NO_ECHO] } : { subscribe: ["*"], publish: ["*"] }
+  const { client, errors, setHidden, dispatch } = openPage(world, grants)
   const ledger = createLedger(CHANNELS)
   const listeners = []
+  const lists = new Set()
   let publishing = true
   onTestFinished(async () => {
     publishing = false
     client.close()
     await world.stop()
+    backend?.stop()
   })
 
   function publish(channel) {
@@ -44,7 +51,7 @@ async function runModel(seed, { expect, onTestFinished }) {
   }
 
   function listen() {
-    const pattern = dice.below(3) === 0
+    const pattern = dice.below(3) === 0 && !backend
     const name = dice.pick(pattern ? PATTERNS : [...CHANNELS, NO_ECHO])
     const options = dice.pick([{}, {}, {}, { latest: true }, { interval: 20 }])
     const listener = ledger.addListener(name, options)
@@ -58,6 +65,30 @@ async function runModel(seed, { expect, onTestFinished }) {
       stop()
       listener.onStopped()
     })
+  }
+
+  function lookOn() {
+    const view = dice.pick(VIEWS)
+    const list = { wanted: view.limit === 0 || view.users?.[0] === "bob" ? " of 1" : "alice of 1", shown: "" }
+    const show = (people, { total }) => (list.shown = `${people.map(({ user }) => user)} of ${total}`)
+    const { stop } = client.presence(dice.pick(CHANNELS), show, { ...view, state: 1 })
+    lists.add(list)
+    listeners.push(() => lists.delete(list) && stop())
+  }
+
+  async function kickAndInvite() {
+    const channel = dice.pick(CHANNELS)
+    backend.allowed.delete(channel)
+    await world.recheck()
+    await sleep(dice.pick([0, 50]))
+    backend.allowed.add(channel)
+    await world.recheck()
+  }
+
+  async function failToAnswer() {
+    backend.status = 500
+    await world.recheck()
+    backend.status = 200
   }
 
   const withLoss = (fault) => () => ledger.withKeptLost(fault)
@@ -78,11 +109,12 @@ async function runModel(seed, { expect, onTestFinished }) {
     },
     restart: withLoss(() => dice.pick(world.nodes).restart(dice.pick(["SIGKILL", "SIGTERM"]))),
     ...(clustered && { restartRedis: withLoss(world.restartRedis), dropRedisLinks: world.dropRedisLinks }),
+    ...(backend && { kickAndInvite, failToAnswer }),
   }
   const habits = {
     listen,
     unlisten: () => listeners.splice(dice.below(listeners.length), 1)[0]?.(),
-    lookOn: () => listeners.push(client.presence(dice.pick(CHANNELS), () => {}, { state: 1 }).stop),
+    lookOn,
     speak: () => void client.publish(NO_ECHO, 0, { echo: false }).catch(() => {}),
     renew: () => void client.refresh().catch(() => {}),
   }
@@ -114,7 +146,10 @@ async function runModel(seed, { expect, onTestFinished }) {
   ledger.expectNews()
   await expect.poll(deaf, { message: story, interval: 100 }).toEqual([])
   await expect.poll(ledger.violations, { message: story }).toEqual([])
-  expect(errors.filter(({ code }) => code !== "offline")).toEqual([])
+  const wrongLists = () => [...lists].filter(({ shown, wanted }) => shown !== wanted)
+  await expect.poll(wrongLists, { message: story }).toEqual([])
+  const expected = backend ? ["offline", "forbidden"] : ["offline"]
+  expect(errors.filter(({ code }) => !expected.includes(code))).toEqual([])
 }
 
 const [first, last = first] = (process.env.MODEL_SEEDS ?? "1-12").split("-").map(Number)

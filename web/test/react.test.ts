@@ -194,3 +194,24 @@ test("hooks inside a hidden Activity keep what they had, and admit what they mis
     [1, 2],
   ])
 })
+
+test("usePresence follows a view, and its array has the total", async ({ start, expect }) => {
+  const { tab } = await start()
+  const [alice, bob] = [await reactTab(tab, expect), await reactTab(tab, expect, { sub: "bob" })]
+  for (const page of [alice, bob]) {
+    await page.run(() => {
+      window.useView = function useView({ limit, user }) {
+        const people = usePresence("room", { state: 1, limit, users: user && [user] })
+        return [people.map(({ user }) => user), people.total, Object.keys(people)]
+      }
+      render({ limit: 0 })
+    })
+  }
+  await bob.shows([[], 2, []])
+  await bob.run(() => render({ user: "alice" }))
+  await bob.shows([["alice"], 2, ["0"]])
+  const subscribes = await bob.sent("subscribe")
+  await alice.run(() => render())
+  await bob.shows([[], 1, []])
+  expect(await bob.sent("subscribe")).toEqual(subscribes)
+})

@@ -23,6 +23,14 @@ export interface ChannelOptions extends SubscribeOptions {
   limit?: number | undefined
 }
 
+/** A list of people. `total` counts everyone in the channel, listed or not. */
+export type People<State = unknown> = readonly Person<State>[] & { readonly total: number }
+
+/** The total is not enumerable, so the list still compares and iterates as a plain array. */
+const withTotal = <State>(people: Person<State>[], total: number) =>
+  Object.defineProperty(people, "total", { value: total }) as unknown as People<State>
+
+const NOBODY = withTotal<never>([], 0)
 const NONE: readonly never[] = []
 const NO_VALUES: ReadonlyMap<string, never> = new Map<string, never>()
 
@@ -123,19 +131,24 @@ export function useWatch(channel: Name, refetch: () => unknown, options: ErrorOp
 export function usePresence<State = unknown>(
   channel: Name,
   options: PresenceOptions<State> = {},
-): readonly Person<State>[] {
+): People<State> {
+  const viewText = JSON.stringify({ limit: options.limit, users: options.users })
   const stable = useStable(options)
   const currentState = useCurrent(options.state)
   const joined = useRef<{ presence: Presence<State>; text: string | undefined }>(undefined)
-  const source = useCallback<Source<Person<State>[]>>(
+  const source = useCallback<Source<People<State>>>(
     (client, show) => {
       if (!channel) return
       const state = currentState()
-      const presence = client.presence<State>(channel, (people) => show(() => people), { ...stable, state })
+      const presence = client.presence<State>(
+        channel,
+        (people, { total }) => show(() => withTotal(people, total)),
+        { ...stable, ...JSON.parse(viewText), state },
+      )
       joined.current = { presence, text: JSON.stringify(state) }
       return presence.stop
     },
-    [channel, stable, currentState],
+    [channel, viewText, stable, currentState],
   )
   const people = useLive(source)
 
@@ -147,7 +160,7 @@ export function usePresence<State = unknown>(
     joined.current.presence.set(currentState())
   }, [text, currentState])
 
-  return people ?? NONE
+  return people ?? NOBODY
 }
 
 /** The others who are typing in the channel, and the calls that tell them about this user. */

@@ -3,6 +3,7 @@
 export {
   type ChannelOptions,
   type Name,
+  type People,
   useChannel,
   useLatest,
   usePattern,
