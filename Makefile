@@ -5,13 +5,16 @@ FUZZ_TIME ?= 10m
 SOAK_TIME ?= 10m
 MODEL_SEEDS ?= 1-1000
 
-.PHONY: build web test lint test-go test-web fresh cross programs soak model fuzz bench
+.PHONY: build web chat test lint test-go test-web fresh cross programs soak model fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./cmd/sluice
 
 web: web/node_modules
 	cd web && npm run build
+
+chat: build examples/chat/node_modules
+	cd examples/chat && SLUICE=$(CURDIR)/bin/sluice npm start
 
 test: lint fresh cross test-go test-web
 	$(MAKE) soak SOAK_TIME=30s
@@ -20,6 +23,7 @@ lint: $(GOLANGCI_LINT) web/node_modules
 	$(GOLANGCI_LINT) run
 	go mod tidy -diff
 	cd web && npm run lint
+	cd examples/chat && ../../web/node_modules/.bin/biome check --error-on-warnings .
 
 # The built files are committed, so that `go install` needs no Node. They must match their source.
 fresh: web/node_modules
@@ -34,7 +38,7 @@ cross:
 test-go: programs web/node_modules
 	go test -race -p 1 ./...
 
-test-web: programs web/node_modules
+test-web: programs web/node_modules examples/chat/node_modules
 	cd web && npm test
 
 soak: programs
@@ -60,4 +64,8 @@ $(GOLANGCI_LINT):
 
 web/node_modules: web/package-lock.json | programs
 	cd web && npm ci --no-audit --no-fund
+	touch $@
+
+examples/chat/node_modules: examples/chat/package-lock.json
+	cd examples/chat && npm ci --no-audit --no-fund
 	touch $@
