@@ -97,11 +97,11 @@ func TestTrackBeforeTheFirstConnection(t *testing.T) {
 func TestTrackOnALostConnection(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
-	path := newProxy(t, redis)
-	n := join(t, path.url)
+	path := redis.Proxy(nil)
+	n := join(t, path.URL)
 	p := n.Engine.Presence
 	Equal(t, "tracking", p.Track("chat", Entry("stays", "1"))(), nil)
-	announced, release := listen(t, redis, own+"presence:chat"), path.hold(t)
+	announced, release := listen(t, redis, own+"presence:chat"), path.Hold()
 	redis.CLI("CLIENT", "KILL", "ID", regexp.MustCompile(`id=(\d+) .* name=sluice .* sub=0 `).FindStringSubmatch(redis.CLI("CLIENT", "LIST"))[1])
 
 	// The node does not know yet, so a call that waited for Redis would return only once it is not ready.

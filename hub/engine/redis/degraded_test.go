@@ -3,10 +3,12 @@
 package redis
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -138,14 +140,20 @@ func TestRestartedRedisThatRefusesWritesGivesNoCursors(t *testing.T) {
 func TestFullRedisThatRefusesSubscribeIsNamed(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
-	path := newProxy(t, redis)
-	n, log := joinLogged(t, path.url)
+	var full atomic.Bool
+	path := redis.Proxy(func(data []byte) string {
+		if full.Load() && bytes.Contains(data, []byte("\r\nSUBSCRIBE\r\n")) {
+			return "-OOM command not allowed when used memory > 'maxmemory'.\r\n"
+		}
+		return ""
+	})
+	n, log := joinLogged(t, path.URL)
 	reader := n.Follow("chat", Plain)
-	path.full.Store(true)
+	full.Store(true)
 	redis.CLI("CLIENT", "KILL", "TYPE", "pubsub")
 	Eventually(t, "the cause", func() int { return log.Count("maxmemory") }, 1)
 	time.Sleep(maxBackoff) // for more attempts to fail
-	path.full.Store(false)
+	full.Store(false)
 	waitGaps(t, reader, 1)
 	Equal(t, "the cause in the end", log.Count("maxmemory"), 1)
 }
@@ -157,10 +165,10 @@ func TestEvictionCostsNoConnection(t *testing.T) {
 	b := join(t, redis.URL)
 	reader := b.Follow("chat", Presence)
 	track(t, a, "1")
-	path := newProxy(t, redis)
+	path := redis.Proxy(nil)
 	redis.CLI("ACL", "SETUSER", "doomed", "on", ">password", "~*", "&*", "+@all")
-	track(t, join(t, strings.Replace(path.url, "//", "//doomed:password@", 1)), "9")
-	path.hold(t)
+	track(t, join(t, strings.Replace(path.URL, "//", "//doomed:password@", 1)), "9")
+	path.Hold()
 	redis.CLI("CLIENT", "KILL", "USER", "doomed")
 	for range 3 {
 		redis.CLI("CONFIG", "SET", "maxmemory", "1")

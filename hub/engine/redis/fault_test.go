@@ -253,9 +253,9 @@ func TestSentinelThatIsCutOffIsOutvoted(t *testing.T) {
 func TestNodeThatMovesLateTellsTheOthers(t *testing.T) {
 	t.Parallel()
 	group := redistest.StartGroup(t, "", "")
-	path := newProxy(t, group.Sentinel)
-	reader, late := join(t, group.URL).Follow("chat", Plain), join(t, path.url+"?master_set=main")
-	release := path.hold(t)
+	path := group.Sentinel.Proxy(nil)
+	reader, late := join(t, group.URL).Follow("chat", Plain), join(t, path.URL+"?master_set=main")
+	release := path.Hold()
 	group.Failover()
 	waitGaps(t, reader, 1)
 	late.Say("chat", "to the old primary")
@@ -278,15 +278,15 @@ func TestDemotedServerIsNotUsed(t *testing.T) {
 func TestLostNodesMembersLeaveAndComeBack(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
-	path := newProxy(t, redis)
-	watcher, lost := join(t, redis.URL).Follow("chat", Presence), join(t, path.url)
+	path := redis.Proxy(nil)
+	watcher, lost := join(t, redis.URL).Follow("chat", Presence), join(t, path.URL)
 	var states []string
 	for range 600 { // more than one heartbeat removes
 		track(t, lost, "1")
 		states = append(states, "1")
 	}
 	Eventually(t, "at first", watcher.Present, states)
-	release, began := path.hold(t), time.Now()
+	release, began := path.Hold(), time.Now()
 	Eventually(t, "once it is lost", watcher.Present, nil)
 	within(t, "leaving", time.Since(began), 15*time.Second)
 	Equal(t, "what is left of them", redis.CLI("KEYS", "*presence*")+redis.CLI("KEYS", "*roster*"), "")

@@ -74,13 +74,13 @@ func TestSessionsShareTheKeepersPattern(t *testing.T) {
 func TestLatePlainValueDoesNotReplaceANewerOne(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
-	slow := newProxy(t, redis)
-	join(t, slow.url)
-	join(t, slow.url)
+	slow := redis.Proxy(nil)
+	join(t, slow.URL)
+	join(t, slow.URL)
 	other, publish := join(t, redis.URL), publisher(t, redis)
 	for _, channel := range []string{"value.a", "log.a"} {
 		start := other.Cursor(channel)
-		release := slow.hold(t)
+		release := slow.Hold()
 		publish(channel, "older")
 		other.Say(channel, "newer")
 		release()
@@ -91,15 +91,15 @@ func TestLatePlainValueDoesNotReplaceANewerOne(t *testing.T) {
 
 func TestKeeperIsReplaced(t *testing.T) {
 	t.Parallel()
-	for name, lose := range map[string]func(*testing.T, *Node, *proxy){
-		"when it closes":      func(_ *testing.T, n *Node, _ *proxy) { n.Close() },
-		"when it goes silent": func(t *testing.T, _ *Node, w *proxy) { w.hold(t) },
+	for name, lose := range map[string]func(*testing.T, *Node, *redistest.Proxy){
+		"when it closes":      func(_ *testing.T, n *Node, _ *redistest.Proxy) { n.Close() },
+		"when it goes silent": func(_ *testing.T, _ *Node, w *redistest.Proxy) { w.Hold() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			redis := redistest.Start(t)
-			path, publish := newProxy(t, redis), publisher(t, redis)
-			first, second := join(t, path.url), join(t, redis.URL)
+			path, publish := redis.Proxy(nil), publisher(t, redis)
+			first, second := join(t, path.URL), join(t, redis.URL)
 			publish("value.before", "1")
 			second.Follow("value.before", Latest).Expect("1")
 

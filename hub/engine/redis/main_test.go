@@ -3,13 +3,8 @@
 package redis
 
 import (
-	"bytes"
 	"flag"
-	"io"
 	"log/slog"
-	"net"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/redis/rueidis"
@@ -105,60 +100,4 @@ func listen(t testing.TB, redis *redistest.Server, channel string) <-chan string
 	client.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) { received <- m.Message }})
 	Equal(t, "subscribing", client.Do(t.Context(), client.B().Subscribe().Channel(channel).Build()).Error(), nil)
 	return received
-}
-
-// A proxy is one node's path to Redis. Holding it is what a pulled cable or a frozen node looks like from there.
-type proxy struct {
-	url  string
-	held sync.RWMutex
-	full atomic.Bool // SUBSCRIBE gets the answer that a full Redis 8 gives
-}
-
-func newProxy(t testing.TB, redis *redistest.Server) *proxy {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	p := &proxy{url: "redis://" + listener.Addr().String()}
-	go func() {
-		for {
-			node, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if server, err := net.Dial("tcp", redis.Addr); err != nil {
-				node.Close()
-			} else {
-				go p.forward(node, server)
-				go p.forward(server, node)
-			}
-		}
-	}()
-	return p
-}
-
-func (p *proxy) forward(to io.WriteCloser, from io.ReadWriter) {
-	defer to.Close()
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		if p.full.Load() && bytes.Contains(buffer[:n], []byte("\r\nSUBSCRIBE\r\n")) {
-			_, _ = io.WriteString(from, "-OOM command not allowed when used memory > 'maxmemory'.\r\n")
-			continue
-		}
-		p.held.RLock()
-		_, failed := to.Write(buffer[:n])
-		p.held.RUnlock()
-		if err != nil || failed != nil {
-			return
-		}
-	}
-}
-
-// hold lets nothing through, not even a close, until release or the end of the test.
-func (p *proxy) hold(t testing.TB) (release func()) {
-	p.held.Lock()
-	release = sync.OnceFunc(p.held.Unlock)
-	t.Cleanup(release)
-	return release
 }

@@ -101,8 +101,8 @@ func TestLosingOneNodeAtATimeLosesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			redis := redistest.Start(t)
-			path, publish := newProxy(t, redis), publisher(t, redis)
-			nodes := []*Node{join(t, path.url)}
+			path, publish := redis.Proxy(nil), publisher(t, redis)
+			nodes := []*Node{join(t, path.URL)}
 			for len(nodes) < c.nodes {
 				nodes = append(nodes, join(t, redis.URL))
 			}
@@ -113,7 +113,7 @@ func TestLosingOneNodeAtATimeLosesNothing(t *testing.T) {
 				stored := len(streamed(redis, "log.busy"))
 				Eventually(t, "traffic", func() bool { return len(streamed(redis, "log.busy")) > stored }, true)
 				if c.silently {
-					path.hold(t)
+					path.Hold()
 				} else {
 					nodes[0].Close()
 				}
@@ -130,21 +130,21 @@ func TestLosingOneNodeAtATimeLosesNothing(t *testing.T) {
 
 func TestTimeWithoutAKeeper(t *testing.T) {
 	t.Parallel()
-	type loss func(*testing.T, *redistest.Server, *Node, *proxy)
+	type loss func(*testing.T, *redistest.Server, *Node, *redistest.Proxy)
 	for name, lose := range map[string]loss{
-		"it closes": func(_ *testing.T, _ *redistest.Server, n *Node, _ *proxy) { n.Close() },
-		"it is killed": func(t *testing.T, redis *redistest.Server, _ *Node, w *proxy) {
-			w.hold(t)
+		"it closes": func(_ *testing.T, _ *redistest.Server, n *Node, _ *redistest.Proxy) { n.Close() },
+		"it is killed": func(t *testing.T, redis *redistest.Server, _ *Node, w *redistest.Proxy) {
+			w.Hold()
 			redis.CLI("CLIENT", "KILL", "TYPE", "pubsub")
 		},
-		"it goes silent": func(t *testing.T, _ *redistest.Server, _ *Node, w *proxy) { w.hold(t) },
+		"it goes silent": func(_ *testing.T, _ *redistest.Server, _ *Node, w *redistest.Proxy) { w.Hold() },
 	} {
 		for _, published := range []bool{false, true} {
 			t.Run(name+", and a backend publishes: "+strconv.FormatBool(published), func(t *testing.T) {
 				t.Parallel()
 				redis := redistest.Start(t)
-				path := newProxy(t, redis)
-				first := join(t, path.url)
+				path := redis.Proxy(nil)
+				first := join(t, path.URL)
 				start := first.Cursor("log.a")
 				first.Say("log.a", "kept")
 				first.Say("value.a", "old")
