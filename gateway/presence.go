@@ -3,8 +3,8 @@ package gateway
 import (
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/gateway/internal/jsonproto"
 	"github.com/sluice/sluice/gateway/internal/session"
-	"github.com/sluice/sluice/gateway/internal/ws"
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -15,5 +15,5 @@ func (g *Gateway) listPresence(c echo.Context, request *session.Request) error {
 		return err
 	}
 	head := wire.Object("{").Int("total", int64(total))
-	return answerListIn(c, request, head, entries, func(entry engine.Entry) string { return entry.ID }, ws.AppendEntry)
+	return answerListIn(c, request, head, entries, func(entry engine.Entry) string { return entry.ID }, jsonproto.AppendEntry)
 }

@@ -48,10 +48,7 @@ func (*connection) FrameReplies(replies []byte) []byte { return bytes.Clone(repl
 
 // Redis's protocol has no words for these.
 
-func (*connection) GapFrame(engine.Name) []byte                        { return nil }
-func (*connection) UnsubscribedFrame(engine.Name, session.Code) []byte { return nil }
-func (*connection) RecheckFrame() []byte                               { return nil }
-func (*connection) LimitsFrame(session.Allowance) []byte               { return nil }
+func (*connection) NoticeFrame(session.Notice) []byte { return nil }
 
 // Most closes are silent, as in Redis: a client would take an error for the reply to a command, or choke on it.
 var lastFrames = map[*session.Reason][]byte{

@@ -39,7 +39,7 @@ func (s *Session) TellLimits() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hasClient() {
-		s.Queue().Send(s.protocol.LimitsFrame(s.allowance()))
+		s.Queue().Send(s.protocol.NoticeFrame(Notice{Type: LimitsNotice, Allowance: s.allowance()}))
 	}
 }
 

@@ -52,7 +52,7 @@ func (s *Session) Dropped(limit queue.Limit, queuedBytes int) {
 
 // Missed implements hub.Client. The queue of a client that cannot be told ends here, so that nothing arrives from beyond the gap.
 func (s *Session) Missed(name engine.Name) []byte {
-	frame := s.protocol.GapFrame(name)
+	frame := s.protocol.NoticeFrame(Notice{Type: GapNotice, Name: name})
 	if frame == nil {
 		s.Queue().Finish(nil)
 		s.Close(Gap)

@@ -29,9 +29,6 @@ var words = &hub.Format{Message: func(dst []byte, m *engine.Message, _ engine.Na
 func (*peer) Name() string                       { return "test" }
 func (p *peer) Idle() int                        { return p.input }
 func (*peer) FrameReplies(text []byte) []byte    { return slices.Clone(text) }
-func (*peer) GapFrame(engine.Name) []byte        { return []byte("gap;") }
-func (*peer) LimitsFrame(Allowance) []byte       { return []byte("limits;") }
-func (*peer) RecheckFrame() []byte               { return []byte("recheck;") }
 func (*peer) Upcoming(func(Action, string) bool) {}
 func (*peer) Wake(bool)                          {}
 func (*peer) Stop()                              {}
@@ -39,7 +36,11 @@ func (*peer) Abort()                             {}
 func (*peer) AwaitReader()                       {}
 func (*peer) Silence() time.Duration             { return 0 }
 
-func (*peer) UnsubscribedFrame(name engine.Name, _ Code) []byte {
+func (*peer) NoticeFrame(n Notice) []byte {
+	if n.Type != UnsubscribedNotice {
+		return []byte(n.Type + ";")
+	}
+	name := n.Name
 	return []byte("lost " + name.Text + ";")
 }
 func (*peer) LastFrame(why *Reason) ([]byte, bool) { return []byte("closed " + why.Name + ";"), true }

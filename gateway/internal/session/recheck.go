@@ -75,7 +75,7 @@ func (s *Session) withdraw(use hub.Use, code Code) {
 	if !s.unsubscribe(use.Name) {
 		return
 	}
-	if frame := s.protocol.UnsubscribedFrame(use.Name, code); frame != nil {
+	if frame := s.protocol.NoticeFrame(Notice{Type: UnsubscribedNotice, Name: use.Name, Code: code}); frame != nil {
 		s.Queue().Send(frame)
 	} else {
 		s.Close(GrantLost)
@@ -91,6 +91,6 @@ func (s *Session) TellRecheck() {
 
 func (s *Session) tellRecheck() {
 	if s.hasClient() {
-		s.Queue().Send(s.protocol.RecheckFrame())
+		s.Queue().Send(s.protocol.NoticeFrame(Notice{Type: RecheckNotice}))
 	}
 }

@@ -29,15 +29,31 @@ type Protocol interface {
 	// FrameReplies returns replies as new, whole frames.
 	FrameReplies(replies []byte) []byte
 
-	// These return a whole frame, on any goroutine. Where there is none for the first two, the session closes instead.
-	GapFrame(engine.Name) []byte
-	UnsubscribedFrame(engine.Name, Code) []byte
-	RecheckFrame() []byte
-	LimitsFrame(Allowance) []byte
+	// NoticeFrame returns a whole frame, on any goroutine, or nil. A client that cannot be told of a gap or an ended subscription is closed instead.
+	NoticeFrame(Notice) []byte
 
 	// LastFrame returns what ends the output, or false to end the connection with nothing more sent.
 	LastFrame(*Reason) (frame []byte, send bool)
 }
+
+// A Notice is an event that answers no command and carries no message.
+type Notice struct {
+	Type      NoticeType
+	Name      engine.Name // unless it concerns the whole session
+	Code      Code        // why a subscription has ended
+	Allowance Allowance
+}
+
+// A NoticeType is what a Notice says.
+type NoticeType string
+
+// The notices.
+const (
+	GapNotice          NoticeType = "gap"
+	UnsubscribedNotice NoticeType = "unsubscribed"
+	RecheckNotice      NoticeType = "recheck"
+	LimitsNotice       NoticeType = "limits"
+)
 
 // A Conn is what a session's bytes travel on. None of its methods may block.
 type Conn interface {

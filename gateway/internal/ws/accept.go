@@ -1,4 +1,4 @@
-// Package ws is the WebSocket interface: JSON commands in, JSON events out.
+// Package ws is the WebSocket interface, which carries the JSON protocol in frames.
 //
 // The library does the handshake, the reading, and the answers to control frames. Data frames are made once
 // by the hub's formats and go around it; what it writes itself joins them in the session's queue.
@@ -54,7 +54,7 @@ func Accept(w http.ResponseWriter, request *http.Request, token, address string,
 	defer c.Queue().Recover()
 	c.Queue().Send(h.answer())
 	if c.Open(); token != "" && !c.Closing() {
-		c.authenticate(nil, token)
+		c.borrowScratch().commands.Authenticate(nil, token)
 		c.Waiting()
 	}
 	return nil

@@ -11,8 +11,10 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/sluice/sluice/gateway/internal/arena"
+	"github.com/sluice/sluice/gateway/internal/jsonproto"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/socket"
+	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -27,17 +29,17 @@ type connection struct {
 }
 
 type scratch struct {
-	reader *reader // or nil
-	input  arena.Arena
-	parser wire.Parser
-	event  []byte
+	reader   *reader // or nil
+	input    arena.Arena
+	commands jsonproto.Commands
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
+var scratches = sync.Pool{New: func() any { return &scratch{commands: jsonproto.Commands{Gather: gather}} }}
 
 func (c *connection) borrowScratch() *scratch {
 	if c.scratch == nil {
 		c.scratch = scratches.Get().(*scratch)
+		c.commands.Session = &c.Session
 	}
 	return c.scratch
 }
@@ -45,6 +47,24 @@ func (c *connection) borrowScratch() *scratch {
 func (*connection) Name() string { return "websocket" }
 
 func (c *connection) encoding() *encoding { return (*encoding)(c.Format()) }
+
+func (c *connection) Upcoming(yield func(session.Action, string) bool) {
+	c.borrowScratch().commands.Upcoming(yield)
+}
+
+func (c *connection) AppendResult(replies, id []byte, result engine.Result) []byte {
+	return c.borrowScratch().commands.AppendResult(replies, id, result)
+}
+
+func (c *connection) FrameReplies(replies []byte) []byte { return c.encoding().finish(replies) }
+
+func (c *connection) NoticeFrame(n session.Notice) []byte {
+	return c.encoding().frame(jsonproto.NoticeEvent(n))
+}
+
+func (*connection) LastFrame(why *session.Reason) (frame []byte, send bool) {
+	return closeFrame(why), true
+}
 
 func (c *connection) ReadCommands() {
 	for !c.Closing() && (c.borrowScratch().reader.holdsInput() || c.socket.More()) {
@@ -55,7 +75,7 @@ func (c *connection) ReadCommands() {
 		}
 		message, why := c.readMessage()
 		if message != nil {
-			why = c.run(message)
+			why = c.commands.Run(message)
 		}
 		if why != nil {
 			c.Flush()
@@ -71,18 +91,19 @@ func (c *connection) Idle() (heldBytes int) {
 	if c.scratch == nil {
 		return 0
 	}
-	if c.parser.Release(); c.reader == nil || !c.reader.inMessage {
+	if c.commands.Parser.Release(); c.reader == nil || !c.reader.inMessage {
 		c.input.Release()
 	}
 	if c.reader == nil {
+		c.commands.Session = nil
 		scratches.Put(c.scratch)
 		c.scratch = nil
 		return 0
 	}
 	if c.Unauthenticated() { // and so may hold little
-		c.parser = wire.Parser{}
+		c.commands.Parser = wire.Parser{}
 	}
-	return c.input.Size() + c.parser.Size()
+	return c.input.Size() + c.commands.Parser.Size()
 }
 
 func (c *connection) readMessage() ([]byte, *session.Reason) {

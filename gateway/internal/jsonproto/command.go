@@ -1,4 +1,5 @@
-package ws
+// Package jsonproto is the JSON protocol, whatever carries it: commands become calls of a session, and events become text.
+package jsonproto
 
 import (
 	"cmp"
@@ -13,9 +14,18 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// run gives the session the commands of one frame.
-func (c *connection) run(frame []byte) *session.Reason {
-	parser := &c.parser
+// Commands runs a session's commands. It has no state between frames, so a transport may pool it.
+type Commands struct {
+	*session.Session
+	Gather func(format *hub.Format, events, event []byte) []byte // appends an event to those that will be framed together
+	Parser wire.Parser
+
+	event []byte
+}
+
+// Run gives the session the commands of one frame, and returns the reason to close it, if there is one.
+func (c *Commands) Run(frame []byte) *session.Reason {
+	parser := &c.Parser
 	c.NoteInput(len(frame))
 	defer c.EndCommand() // a frame may have none
 	if err := parser.Open(frame); errors.Is(err, wire.ErrNotUTF8) {
@@ -33,7 +43,7 @@ func (c *connection) run(frame []byte) *session.Reason {
 }
 
 // execute answers a command that succeeds, or arranges for that, and returns the error of one that does not.
-func (c *connection) execute(command *wire.Command) error {
+func (c *Commands) execute(command *wire.Command) error {
 	if command.Err == nil && (string(command.Type) == "unsubscribe" || string(command.Type) == "punsubscribe") {
 		return c.unsubscribe(command)
 	}
@@ -60,8 +70,9 @@ func (c *connection) execute(command *wire.Command) error {
 
 var actions = map[string]session.Action{"subscribe": session.MaySubscribe, "publish": session.MayPublish, "track": session.MayTrack}
 
-func (c *connection) Upcoming(yield func(session.Action, string) bool) {
-	for command := range c.borrowScratch().parser.Remaining {
+// Upcoming implements session.Asker.
+func (c *Commands) Upcoming(yield func(session.Action, string) bool) {
+	for command := range c.Parser.Remaining {
 		if action, asks := actions[string(command.Type)]; asks && command.Err == nil && !yield(action, string(command.Channel)) {
 			return
 		}
@@ -71,7 +82,7 @@ func (c *connection) Upcoming(yield func(session.Action, string) bool) {
 func missing(field string) error { return session.Refuse(session.BadRequest, "%q is missing", field) }
 
 // require refuses a command that lacks the field. The lack of a token is named first.
-func (c *connection) require(field string, value []byte) error {
+func (c *Commands) require(field string, value []byte) error {
 	if c.Unauthenticated() {
 		return session.ErrUnauthenticated
 	}
@@ -82,7 +93,7 @@ func (c *connection) require(field string, value []byte) error {
 }
 
 // greet runs the two commands that may name the client.
-func (c *connection) greet(command *wire.Command) error {
+func (c *Commands) greet(command *wire.Command) error {
 	isAuth := string(command.Type) == "auth"
 	if isAuth && command.Token == nil {
 		return missing("token")
@@ -93,7 +104,7 @@ func (c *connection) greet(command *wire.Command) error {
 		}
 	}
 	if isAuth {
-		c.authenticate(command.ID, string(command.Token))
+		c.Authenticate(command.ID, string(command.Token))
 		return nil
 	}
 	if command.Client == nil {
@@ -105,7 +116,8 @@ func (c *connection) greet(command *wire.Command) error {
 	return nil
 }
 
-func (c *connection) authenticate(id []byte, token string) {
+// Authenticate runs an auth command, whose id may be nil.
+func (c *Commands) Authenticate(id []byte, token string) {
 	first := c.Identity().Anonymous
 	if err := c.Login(token); err != nil {
 		if c.refuse(id, err); first && session.CodeOf(err) == session.Unauthorized {
@@ -129,7 +141,7 @@ func nameIn(command *wire.Command) (name engine.Name, given, mistaken []byte) {
 	return name, given, mistaken
 }
 
-func (c *connection) subscribe(command *wire.Command) error {
+func (c *Commands) subscribe(command *wire.Command) error {
 	name, given, _ := nameIn(command)
 	if err := c.require(name.Kind(), given); err != nil {
 		return err
@@ -163,7 +175,7 @@ func (c *connection) subscribe(command *wire.Command) error {
 	})
 }
 
-func (c *connection) unsubscribe(command *wire.Command) error {
+func (c *Commands) unsubscribe(command *wire.Command) error {
 	name, given, mistaken := nameIn(command)
 	names, err := []engine.Name{name}, c.AdmitUnsubscribe(name)
 	switch {
@@ -187,7 +199,7 @@ func (c *connection) unsubscribe(command *wire.Command) error {
 	return nil
 }
 
-func (c *connection) track(command *wire.Command) error {
+func (c *Commands) track(command *wire.Command) error {
 	channel, key := string(command.Channel), string(command.Key)
 	err := c.require("channel", command.Channel)
 	switch {

@@ -1,0 +1,46 @@
+package jsonproto
+
+import (
+	"github.com/sluice/sluice/gateway/internal/session"
+	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// confirm answers ok, with any further fields, if the command has an id.
+func (c *Commands) confirm(id []byte, fields func(wire.Object) wire.Object) {
+	if id == nil {
+		return
+	}
+	replies := c.Replies()
+	ok := c.beginReply("ok", id)
+	if fields != nil {
+		ok = fields(ok)
+	}
+	*replies = c.appendReply(*replies, ok)
+}
+
+func (c *Commands) refuse(id []byte, err error) {
+	c.LogRefusal(err)
+	replies := c.Replies()
+	*replies = c.AppendResult(*replies, id, engine.Result{Err: err})
+}
+
+// AppendResult is that of session.Protocol.
+func (c *Commands) AppendResult(replies, id []byte, result engine.Result) []byte {
+	switch err := result.Err; {
+	case err != nil:
+		return c.appendReply(replies, c.beginReply("error", id).String("code", string(session.CodeOf(err))).String("message", err.Error()))
+	case id != nil:
+		return c.appendReply(replies, c.beginReply("ok", id).Int("receivers", int64(result.Receivers)))
+	}
+	return replies
+}
+
+func (c *Commands) beginReply(kind string, id []byte) wire.Object {
+	return wire.Begin(c.event[:0], kind).Raw("id", id)
+}
+
+func (c *Commands) appendReply(replies []byte, event wire.Object) []byte {
+	c.event = event.End()
+	return c.Gather(c.Format(), replies, c.event)
+}
