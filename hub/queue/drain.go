@@ -49,7 +49,9 @@ func (q *Queue) Unsent(dst [][]byte, maxBytes int) [][]byte {
 func (q *Queue) Sent(n int) (more bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.consume(n)
+	if q.consume(n); q.latest != nil {
+		q.latest.flight.noteWritten(q, q.progress.sent-int64(n), q.progress.sent)
+	}
 	if p := &q.progress; p.sample != nil && p.sent >= p.sample.end {
 		q.group.written(q.group.now() - p.sample.queuedAt)
 		p.sample = nil

@@ -9,6 +9,8 @@ type Framing struct {
 	Batch *Batch
 	// Ping, if set, is a frame that the reader answers once it has had all that came before.
 	Ping *Chunk
+	// Mark, if set, returns such a frame with a number, which the reader gives back for MarkAnswered. It need answer only the last.
+	Mark func(number uint8) *Chunk
 }
 
 // Constant wraps a whole frame that any queue can send without an allocation.

@@ -19,10 +19,11 @@ type Run interface {
 // All of it, and all of each Latest, is guarded by the queue's lock.
 type latestValues struct {
 	subscriptions map[*Latest]struct{}
-	waiting       []*value // for the socket to catch up, oldest first
+	waiting       []*value // for the reader to catch up, oldest first
 	stale         int      // those of waiting whose subscription has ended
 	size          int      // bytes in all values
 	admitted      window   // those last taken from waiting
+	flight        flight
 }
 
 // A Latest is one such subscription.
@@ -36,7 +37,7 @@ type Latest struct {
 	ended    bool
 }
 
-// A value is a key that waits for the socket to catch up.
+// A value is a key that waits for the reader to catch up.
 type value struct {
 	owner  *Latest
 	key    string
@@ -48,11 +49,14 @@ func (q *Queue) NewLatest(lossless bool, stored func() Source) *Latest {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.latest == nil {
-		q.latest = &latestValues{subscriptions: map[*Latest]struct{}{}}
+		q.latest = &latestValues{subscriptions: map[*Latest]struct{}{}, flight: flight{limit: firstFlight}}
 	}
 	l := &Latest{queue: q, lossless: lossless, stored: stored, ended: q.closed}
 	if !l.ended {
 		q.latest.subscriptions[l] = struct{}{}
+		if !lossless && q.latest.flight.newest.at == 0 {
+			q.pushMark(q.tail()) // ahead of the snapshot, so that it times the link alone
+		}
 	}
 	return l
 }
@@ -66,13 +70,20 @@ func (l *Latest) Deliver(run Run) Outcome {
 		return Refused
 	}
 	l.overtake(run)
-	if l.lossless || !q.behind {
+	switch {
+	case l.lossless:
 		q.pushDelivery(q.tail(), run.All())
-	} else {
+	case !q.behind && len(q.latest.waiting) == 0 && !q.latest.flight.isFull():
+		q.pushValues(run.All())
+	default:
 		for i, length := 0, run.Len(); i < length; i++ {
 			if key := run.Key(i); i+1 == length || run.Key(i+1) != key {
 				l.offer(key, run.One(i))
 			}
+		}
+		if q.latest.flight.isFull() {
+			q.checkLimits()
+			return Queued // the writer has nothing to do until an answer comes
 		}
 	}
 	return q.added(woken)
@@ -107,7 +118,7 @@ func (l *Latest) offer(key string, d *Delivery) {
 // send queues the value, if there is one, and forgets the key.
 func (v *value) send() {
 	if q := v.owner.queue; v.newest.Head != nil {
-		q.pushDelivery(q.tail(), &v.newest)
+		q.pushValues(&v.newest)
 	}
 	v.forget()
 }
@@ -139,12 +150,12 @@ func (v *value) forget() {
 
 // canAdmit reports whether waiting values can follow those that were last taken. It takes nil.
 func (v *latestValues) canAdmit(q *Queue) bool {
-	return v != nil && len(v.waiting) > 0 && v.admitted.unsent(q) == 0
+	return v != nil && len(v.waiting) > 0 && v.admitted.unsent(q) == 0 && !v.flight.isFull()
 }
 
 // admitWaiting moves the next few waiting values into the queue.
 func (q *Queue) admitWaiting() {
-	for latest := q.latest; len(latest.waiting) > 0 && latest.admitted.isOpen(q, q.group.Step()/2+1); {
+	for latest := q.latest; len(latest.waiting) > 0 && !latest.flight.isFull() && latest.admitted.isOpen(q, q.group.Step()/2+1); {
 		if v, before := popFront(&latest.waiting), q.size; v.owner.ended {
 			latest.stale--
 		} else if v.send(); q.size > before {

@@ -57,6 +57,9 @@ func (q *Queue) pushPing(b *buffer) {
 	}
 	q.push(b, q.framing.Ping)
 	p.unanswered, p.longest, p.sinceLast = p.unanswered+1, max(p.longest, p.sinceLast), 0
+	if q.latest != nil && len(q.latest.flight.marks) > 0 {
+		q.pushMark(b) // a reader may answer only the last of several pings, and values would then wait for ever
+	}
 }
 
 // PingAnswered says that the reader has answered one.

@@ -1,7 +1,6 @@
 package ws
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -17,9 +16,6 @@ import (
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/internal/wire"
 )
-
-// pongHeader begins the answer to our pings. Four bytes of mask follow.
-var pongHeader = []byte{final | opPong, masked}
 
 // A connection is a session's Protocol. It is all that an idle one holds, so its size counts.
 type connection struct {
@@ -68,9 +64,7 @@ func (*connection) LastFrame(why *session.Reason) (frame []byte, send bool) {
 
 func (c *connection) ReadCommands() {
 	for !c.Closing() && (c.borrowScratch().reader.holdsInput() || c.socket.More()) {
-		if next := c.socket.Buffered(); !c.reader.holdsInput() && len(next) >= 6 && bytes.HasPrefix(next, pongHeader) {
-			c.socket.Consume(6) // the library would spend two timers and a reader on it
-			c.Queue().PingAnswered()
+		if !c.reader.holdsInput() && c.readPong() {
 			continue
 		}
 		message, why := c.readMessage()
@@ -84,6 +78,30 @@ func (c *connection) ReadCommands() {
 	}
 	if !c.Closing() {
 		c.returnReader()
+	}
+}
+
+// readPong takes an answer to one of our pings, if that is next. The library would spend two timers and a reader on it.
+func (c *connection) readPong() bool {
+	const header = 6 // with the mask
+	next := c.socket.Buffered()
+	if len(next) < header || next[0] != final|opPong || next[1]&^1 != masked || len(next) < header+int(next[1]&1) {
+		return false
+	}
+	payload := make([]byte, 0, 1)
+	if next[1]&1 == 1 {
+		payload = append(payload, next[header]^next[2])
+	}
+	c.socket.Consume(header + len(payload))
+	c.notePong(payload)
+	return true
+}
+
+func (c *connection) notePong(payload []byte) {
+	if len(payload) == 1 {
+		c.Queue().MarkAnswered(payload[0])
+	} else {
+		c.Queue().PingAnswered()
 	}
 }
 

@@ -54,8 +54,18 @@ var (
 	batched = newFormat(jsonproto.AppendMessage, queue.NewBatch(openArray, largeNotice, ",", "]"))
 )
 
+// marks are pings whose payload is one byte.
+var marks = func() (all [256]*queue.Chunk) {
+	for number := range all {
+		all[number] = queue.Constant([]byte{final | opPing, 1, byte(number)})
+	}
+	return all
+}()
+
+func mark(number uint8) *queue.Chunk { return marks[number] }
+
 func newFormat(message func([]byte, *engine.Message, engine.Name) ([]byte, []byte, string), batch *queue.Batch) *hub.Format {
-	e := &encoding{Message: message, Framing: queue.Framing{Batch: batch, Ping: queue.Constant([]byte{final | opPing, 0})}}
+	e := &encoding{Message: message, Framing: queue.Framing{Batch: batch, Ping: queue.Constant([]byte{final | opPing, 0}), Mark: mark}}
 	e.Presence = func(change *hub.PresenceChange) []byte { return e.frame(jsonproto.PresenceEvent(change)) }
 	return (*hub.Format)(e)
 }

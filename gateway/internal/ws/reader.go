@@ -63,7 +63,7 @@ func newReader(h *handshake, request *http.Request) (*reader, error) {
 		Subprotocols:       subprotocols,
 		InsecureSkipVerify: true, // the gateway has one origin check, for all routes
 		OnPingReceived:     func(context.Context, []byte) bool { r.noteControlFrame(); return true },
-		OnPongReceived:     func(context.Context, []byte) { r.noteControlFrame(); r.connection.Queue().PingAnswered() },
+		OnPongReceived:     func(_ context.Context, payload []byte) { r.noteControlFrame(); r.connection.notePong(payload) },
 	})
 	if err != nil {
 		return nil, err

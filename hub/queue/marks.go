@@ -1,0 +1,131 @@
+package queue
+
+import (
+	"slices"
+	"time"
+)
+
+// The kernel cannot tell how far a reader is: a proxy or a modem takes many seconds of values at once, and they go stale there.
+// So numbered marks go among the values, and the reader answers each as it gets to it. The answers give the link's
+// delay and rate, and values wait here, where a newer one can replace them, while more are on their way than the link needs.
+
+const (
+	// slack is how long values may queue on the way, beyond the link's own delay.
+	slack = 250 * time.Millisecond
+	// longestDelay is the most that is taken for a link's own.
+	longestDelay = time.Second
+
+	// The bytes of values that may be on their way.
+	firstFlight    = 128 << 10
+	smallestFlight = 8 << 10
+	largestFlight  = 1 << 30
+
+	// Each answer costs a read, so a reader that keeps up is asked only this often, and not after fewer bytes.
+	markEvery   = 400 * time.Millisecond
+	markSpacing = smallestFlight / 2
+	maxMarks    = 64
+)
+
+// A flight is the values that are on their way to a reader.
+type flight struct {
+	limit    int64         // in bytes. It binds only once a mark has been answered, since some clients answer none.
+	delay    time.Duration // of the link when nothing queues on it, or 0 before the first answer
+	queued   int64         // bytes of values, in all
+	lookedAt int64         // what queued was when the clock was last read
+
+	received, newest mark
+	marks            []mark // not answered yet
+}
+
+type mark struct {
+	number      uint8
+	values, all int64         // the bytes that come before it
+	at          time.Duration // when it was queued, and then when it was written
+
+	// Of the bytes before it, those that were not known to have arrived when it was written.
+	valuesAhead, allAhead int64
+}
+
+func (f *flight) isFull() bool { return f.delay > 0 && f.queued-f.received.values >= f.limit }
+
+// patience is the longest that an answer takes from a reader that keeps up.
+func (f *flight) patience() time.Duration { return f.delay + max(slack, f.delay/2) }
+
+// pushValues queues a delivery of a subscription that may skip.
+func (q *Queue) pushValues(d *Delivery) {
+	q.pushDelivery(q.tail(), d)
+	f := &q.latest.flight
+	if f.queued += int64(d.Size); f.queued-f.lookedAt >= markSpacing {
+		q.markIfDue()
+	}
+}
+
+func (q *Queue) markIfDue() {
+	f, now := &q.latest.flight, q.group.now()
+	f.lookedAt = f.queued
+	// A link that has just become slow would take all of the old limit before an answer showed it.
+	if len(f.marks) > 0 && f.delay > 0 && f.marks[0].all <= q.progress.sent && now-f.marks[0].at > 2*f.patience() {
+		f.limit = smallestFlight
+	}
+	if unmarked := f.queued - f.newest.values; unmarked >= markSpacing && (unmarked >= f.limit/8 || now-f.newest.at >= markEvery) {
+		q.pushMark(q.tail())
+	}
+}
+
+func (q *Queue) pushMark(b *buffer) {
+	if q.framing.Mark == nil {
+		return
+	}
+	f := &q.latest.flight
+	q.sealBatch(b)
+	q.push(b, q.framing.Mark(f.newest.number+1))
+	f.newest = mark{number: f.newest.number + 1, values: f.queued, all: q.progress.sent + int64(q.size), at: q.group.now()}
+	if f.marks = append(f.marks, f.newest); len(f.marks) > maxMarks {
+		f.marks = slices.Delete(f.marks, 0, 1)
+	}
+}
+
+// noteWritten starts the clocks of the marks between two places in the output, so that our own lag is not taken for the link's.
+func (f *flight) noteWritten(q *Queue, from, to int64) {
+	for i := len(f.marks) - 1; i >= 0 && f.marks[i].all > from; i-- {
+		if m := &f.marks[i]; m.all <= to {
+			m.at, m.valuesAhead, m.allAhead = q.group.now(), m.values-f.received.values, m.all-f.received.all
+		}
+	}
+}
+
+// MarkAnswered says that the reader has received the mark with that number, and so all before it.
+func (q *Queue) MarkAnswered(number uint8) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.latest == nil || q.closed {
+		return
+	}
+	f := &q.latest.flight
+	i := slices.IndexFunc(f.marks, func(m mark) bool { return m.number == number })
+	if i < 0 {
+		return
+	}
+	f.learn(f.marks[i], max(q.group.now()-f.marks[i].at, 1))
+	f.received = f.marks[i]
+	f.marks = slices.Delete(f.marks, 0, i+1)
+	before := q.size
+	if q.markIfDue(); q.size > before || q.latest.canAdmit(q) {
+		q.added(urgent)
+	}
+}
+
+// learn sets the limit to what the link carries in the time of its patience.
+func (f *flight) learn(m mark, took time.Duration) {
+	// A late answer behind few bytes shows a longer link, as after a change of network, and not a queue.
+	behindFew := m.allAhead <= smallestFlight
+	if f.delay == 0 || took < f.delay || behindFew && took > f.patience() {
+		f.delay = min(took, longestDelay)
+	}
+	carries := int64(min(float64(m.valuesAhead)*float64(f.patience())/float64(took), largestFlight))
+	if took > f.patience() && !behindFew {
+		f.limit = max(carries, smallestFlight)
+	} else {
+		f.limit = max(f.limit, carries) // it may carry more than it was given
+	}
+}
