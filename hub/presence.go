@@ -38,10 +38,9 @@ func (h *Hub) PresenceOf(payer Payer, channel string, users []string) (entries [
 	for _, user := range users {
 		wanted[person{user: user}] = true
 	}
-	settler, settles := h.engine.Presence.(engine.PresenceSettler)
-	if w := h.watchersOf(engine.Name{Text: channel}); w != nil && settles {
+	if w := h.watchersOf(engine.Name{Text: channel}); w != nil {
 		payer.BeginRead()()
-		if err := settler.Settle(channel); err != nil {
+		if err := h.engine.Presence.Settle(channel); err != nil {
 			return nil, 0, err
 		}
 		if entries, total, known := w.lookUp(payer, wanted); known {

@@ -31,7 +31,6 @@ func enter(t *testing.T, h *Hub, user string) {
 
 type countedLists struct {
 	engine.Presence
-	engine.PresenceSettler
 	lists atomic.Int32
 }
 
@@ -43,7 +42,7 @@ func (c *countedLists) List(channel string) ([]engine.Entry, error) {
 func TestAWatchedChannelIsReadOnceAndAfterAGap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newTestHub(t, queue.Limits{})
-		counted := &countedLists{Presence: h.engine.Presence, PresenceSettler: h.engine.Presence.(engine.PresenceSettler)}
+		counted := &countedLists{Presence: h.engine.Presence}
 		h.engine.Presence = counted
 		for i := range 10 {
 			newPeer(t, h, totals(new(atomic.Int32))).subscribe(t, "a", limitedTo(i))

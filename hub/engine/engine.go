@@ -109,6 +109,9 @@ type Presence interface {
 
 	// List returns a channel's entries, watched or not, in the order of their last changes. It settles.
 	List(channel string) ([]Entry, error)
+
+	// Settle returns once all earlier changes to a watched channel have been passed to the Receiver. It costs less than List.
+	Settle(channel string) error
 }
 
 // Revocations reach every node.
@@ -156,7 +159,7 @@ type Receiver interface {
 	// Revoked may be told of one revocation many times.
 	Revoked(Revocation)
 
-	// Recheck waits until the permissions have been asked for again, which takes a few seconds at most.
+	// Recheck returns once nothing is delivered on the strength of an earlier answer, which takes a few seconds at most.
 	Recheck(Recheck)
 
 	// Announce hands events to the application's backend, and waits for it. Once it returns nil, the backend has them.

@@ -87,3 +87,6 @@ func (p *presence) List(channel string) ([]engine.Entry, error) {
 	}
 	return entries, nil
 }
+
+// Settle has nothing to do, since a change reaches the Receiver before its call returns.
+func (*presence) Settle(string) error { return nil }

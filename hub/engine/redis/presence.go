@@ -258,3 +258,14 @@ func (c *connection) relistSoon() {
 		})
 	}
 }
+
+func (p *presence) Settle(channel string) error {
+	c, _, err := p.node.connectedFor(engine.Name{Text: channel})
+	if err == nil {
+		err = c.awaitEntryChanges()
+	}
+	if err != nil {
+		return err
+	}
+	return c.settle()
+}
