@@ -10,7 +10,7 @@ import (
 )
 
 func (g *Gateway) listPresence(c echo.Context, request *session.Request) error {
-	entries, total, err := request.PresenceOf(c.QueryParam("channel"), c.QueryParams()["user"])
+	entries, total, err := request.Presence(c.QueryParam("channel"), c.QueryParams()["user"])
 	if err != nil {
 		return err
 	}

@@ -266,17 +266,6 @@ type ItemError struct{ Err error }
 func (e *ItemError) Error() string { return e.Err.Error() }
 func (e *ItemError) Unwrap() error { return e.Err }
 
-// Presence lists a channel's entries.
-func (req *Request) Presence(channel string) ([]engine.Entry, error) {
-	if _, err := req.registry.authorize(Question{req.identity, MaySubscribe, engine.Name{Text: channel}, uses(nil)}); err != nil {
-		return nil, err
-	}
-	if err := req.spend(1, 0, 0); err != nil {
-		return nil, err
-	}
-	return req.registry.Hub.PresenceFor(req.payer(), channel)
-}
-
 func (req *Request) payer() hub.Payer {
 	return payer{req.registry, req.identity, req.address, func(wait time.Duration) bool {
 		time.Sleep(wait)
