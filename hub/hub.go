@@ -55,6 +55,7 @@ type Hub struct {
 	stream stream
 
 	subscriptions atomic.Int64
+	paused        sync.Map // each *pause, by its *subscription, which so stays small
 
 	closed     chan struct{}
 	background sync.WaitGroup

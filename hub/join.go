@@ -80,6 +80,7 @@ func (p *Pending) Join(permit Permit) {
 		sub = &subscription{topic: p.topic, place: notPlaced}
 		s.remember(sub)
 	} else {
+		s.Resume(name)
 		s.hub.release(p.topic)
 		s.unwatch(sub)
 	}

@@ -144,7 +144,11 @@ func (s *Subscriber) Unsubscribe(name engine.Name) bool {
 	if sub == nil {
 		return false
 	}
-	sub.topic.leave(sub)
+	if p := s.hub.endPause(sub); p == nil {
+		sub.topic.leave(sub)
+	} else if p.view != nil {
+		s.hub.engine.Presence.Unwatch(name.Text)
+	}
 	s.unwatch(sub)
 	s.forget(sub)
 	s.hub.release(sub.topic)

@@ -101,25 +101,28 @@ func (t *topic) add(m member, interval time.Duration) {
 	t.members = append(t.members, m)
 }
 
-// remove takes a subscription out by moving the last member into its place. With flush,
+// remove takes a subscription out by moving the last member into its place, and returns what add was given. With flush,
 // the values that wait for it are queued. The caller holds the lock.
-func (t *topic) remove(sub *subscription, flush bool) {
+func (t *topic) remove(sub *subscription, flush bool) (removed member, interval time.Duration) {
 	place, last := int(sub.place), len(t.members)-1
 	if place > last || t.members[place].subscription != sub {
 		i := slices.IndexFunc(t.throttles, func(th *throttle) bool { return place < len(th.viewers) && th.viewers[place].subscription == sub })
-		t.throttles[i].remove(place, flush).latest.End(flush)
-		return
+		interval = t.throttles[i].interval
+		removed = t.throttles[i].remove(place, flush)
+	} else {
+		removed = t.members[place]
+		t.members[last].subscription.place = sub.place
+		t.members[place], t.members[last] = t.members[last], member{}
+		t.members = shrunk(t.members[:last])
 	}
-	t.members[place].latest.End(flush)
-	t.members[last].subscription.place = sub.place
-	t.members[place], t.members[last] = t.members[last], member{}
-	t.members = shrunk(t.members[:last])
+	removed.latest.End(flush)
+	return removed, interval
 }
 
-func (t *topic) leave(sub *subscription) {
+func (t *topic) leave(sub *subscription) (member, time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.remove(sub, false)
+	return t.remove(sub, false)
 }
 
 // interrupt follows a gap, and returns the members. Values from before it must not follow the new snapshots.

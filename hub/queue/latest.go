@@ -61,6 +61,14 @@ func (q *Queue) NewLatest(lossless bool, stored func() Source) *Latest {
 	return l
 }
 
+// Again begins a subscription like one that has ended, which may be nil.
+func (l *Latest) Again() *Latest {
+	if l == nil {
+		return nil
+	}
+	return l.queue.NewLatest(l.lossless, l.stored)
+}
+
 // Deliver is Queue.Deliver for this subscription. To a reader that keeps up, it is the same.
 func (l *Latest) Deliver(run Run) Outcome {
 	q := l.queue

@@ -31,6 +31,7 @@ type call struct {
 	channels []string
 	answers  []*answer // that it will fill in
 	bytes    int
+	urgent   bool      // someone who is in would be dropped without it, so it goes ahead of the queue
 	deadline time.Time // for those who wait; a later answer still serves whoever tries again
 	done     chan struct{}
 }
@@ -69,6 +70,7 @@ func (r *Rooms) ask(q session.Question) *call {
 	u, calls, awaited := r.addPending(q.Identity.User, channels)
 	for _, c := range calls {
 		r.Sessions.Charge(q.Identity, callWork+time.Duration(len(c.channels))*channelWork)
+		c.urgent = q.Again()
 		go r.make(u, c)
 	}
 	return awaited
@@ -112,6 +114,9 @@ func (r *Rooms) make(u *user, c *call) (changed bool) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if err == nil {
+		r.answeredAt = time.Now()
+	}
 	for i, a := range c.answers {
 		switch now := time.Now(); {
 		case err == nil:
@@ -128,13 +133,30 @@ func (r *Rooms) make(u *user, c *call) (changed bool) {
 func (r *Rooms) inTurn(u *user, c *call) (auth.Grants, error) {
 	waiting, cancel := context.WithDeadline(r.running, c.deadline)
 	defer cancel()
-	for _, turns := range []chan struct{}{u.calls, r.calls} {
-		select {
-		case turns <- struct{}{}:
-			defer func() { <-turns }()
-		case <-waiting.Done():
-			return auth.Grants{}, errNoAnswer
-		}
+	select {
+	case u.calls <- struct{}{}:
+		defer func() { <-u.calls }()
+	case <-waiting.Done():
+		return auth.Grants{}, errNoAnswer
 	}
+	var ahead chan struct{}
+	if c.urgent {
+		ahead = r.ahead
+	}
+	select {
+	case r.calls <- struct{}{}:
+	case <-ahead:
+	case <-waiting.Done():
+		return auth.Grants{}, errNoAnswer
+	}
+	defer r.passTurn()
 	return r.backend.Authorize(r.running, u.name, c.channels)
+}
+
+func (r *Rooms) passTurn() {
+	select {
+	case r.ahead <- struct{}{}:
+	default:
+		<-r.calls
+	}
 }

@@ -1,6 +1,6 @@
 // Package rooms is the source of permission for channels that no grant covers: it asks the application's backend, and remembers its answers.
 //
-// Its one lock is held alone, apart from the memory budget's.
+// The lock of Rooms is held alone, apart from the memory budget's.
 package rooms
 
 import (
@@ -25,19 +25,25 @@ type Rooms struct {
 	Sessions *session.Registry
 
 	backend *hooks.Backend
-	calls   chan struct{} // taken by those under way
 	running context.Context
 	stop    context.CancelFunc
 
-	mu        sync.Mutex
-	users     map[string]*user
-	byChannel map[string]map[*user]struct{} // those who have an answer about it, or wait for one
-	rechecks  map[engine.Recheck]*recheck   // the last of each that was asked for
+	calls      chan struct{} // taken by those under way
+	ahead      chan struct{} // hands one of those places to an urgent call
+	rechecking chan struct{} // taken by each user whom a recheck asks about
+	reviewing  chan struct{} // and by each whose expired answers are asked for again
+
+	mu         sync.Mutex
+	users      map[string]*user
+	byChannel  map[string]map[*user]struct{} // those who have an answer about it, or wait for one
+	rechecks   map[engine.Recheck]*recheck   // the last of each that was asked for
+	answeredAt time.Time                     // when the backend last gave a usable answer
 }
 
 // New returns Rooms that must be closed.
 func New(backend *hooks.Backend) *Rooms {
-	r := &Rooms{backend: backend, calls: make(chan struct{}, hooks.MaxCalls),
+	r := &Rooms{backend: backend, calls: make(chan struct{}, hooks.MaxCalls), ahead: make(chan struct{}),
+		rechecking: make(chan struct{}, recheckUsers), reviewing: make(chan struct{}, reviewUsers),
 		users: map[string]*user{}, byChannel: map[string]map[*user]struct{}{}, rechecks: map[engine.Recheck]*recheck{}}
 	r.running, r.stop = context.WithCancel(context.Background())
 	return r
@@ -64,7 +70,7 @@ func (r *Rooms) Authorize(q session.Question) (session.Source, error) {
 	// An answer that a recheck voids on its way is asked for again.
 	for deadline := time.Now().Add(hooks.AuthorizeTimeout); ; {
 		pending, err := r.lookUp(&q)
-		if pending == nil && err != errNotAsked {
+		if pending == nil && !errors.Is(err, errNotAsked) {
 			return fromBackend, err
 		}
 		if pending == nil {

@@ -3,6 +3,7 @@ package rooms
 import (
 	"time"
 
+	"github.com/sluice/sluice/gateway/internal/hooks"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/hub/queue"
 )
@@ -15,6 +16,8 @@ const (
 	recentUse = time.Minute
 	// reviewPause is the least time between two reviews of a user's answers, and so between tries while the backend is away.
 	reviewPause = 10 * time.Second
+	// reviewUsers is how many are reviewed at a time, so that reviews never fill the queue that new requests wait in.
+	reviewUsers = hooks.MaxCalls / 2
 
 	// maxUnused is how many answers a user keeps beside those in use: the newest, and up to as many again.
 	maxUnused = 2 * maxAhead
@@ -35,7 +38,7 @@ type answer struct {
 	pending         *call // until it has been given
 	rights          rights
 	failed          bool // the backend gave none
-	void            bool // it has expired, and is kept only because it was a refusal
+	void            bool // it no longer counts, and is kept so that a recheck finds the user
 	refused         bool // something, so a recheck must tell the user
 	number          int
 	expires, usedAt time.Time
@@ -129,13 +132,15 @@ func (u *user) reviewAnswers() {
 	calls, forgot := u.sortOut(inUse, len(sessions) > 0)
 	changed := false
 	for _, c := range calls {
+		r.reviewing <- struct{}{}
 		c.deadline = time.Now().Add(reviewPause)
 		changed = r.make(u, c) || changed
+		<-r.reviewing
 	}
 	u.scheduleReview()
 	// A subscription that was in the making may have had an answer that is now forgotten, where no recheck would find it.
 	if changed || forgot {
-		r.recheckSessions([]affected{{u.name, changed}}, "")
+		r.recheckSessions(u.name, "", changed)
 	}
 }
 
@@ -146,13 +151,13 @@ func (u *user) sortOut(inUse map[string]bool, connected bool) (calls []*call, fo
 	for channel, a := range u.answers {
 		expired, old := !now.Before(a.expires), a.number <= u.added-maxUnused
 		switch {
-		case a.pending != nil:
+		case a.pending != nil, (a.failed || a.void) && inUse[channel]:
 		case !a.failed && !a.void && (inUse[channel] || !old && now.Sub(a.usedAt) < recentUse):
 			if expired {
 				a.expires = now.Add(reviewPause) // it stands until the backend says otherwise
 				calls = addTo(calls, channel, a)
 			}
-		case old || expired && !(a.refused && connected):
+		case old || expired && (!a.refused || !connected):
 			u.forget(channel)
 			forgot = true
 		case expired:

@@ -9,6 +9,12 @@ import (
 // uses is the Asker of a recheck.
 type uses []hub.Use
 
+// Again reports whether the question is about something that the session has already.
+func (q *Question) Again() bool {
+	_, again := q.Asker.(uses)
+	return again
+}
+
 func actionOf(use *hub.Use) Action {
 	if use.Tracked {
 		return MayTrack
@@ -38,8 +44,23 @@ func (s *Session) Recheck(source Source, channel string) {
 			s.ifCurrent(permit, func() {
 				if *use.Permit = permit; err != nil {
 					s.withdraw(use, CodeOf(err))
+				} else if !use.Tracked {
+					s.subscriber.Resume(use.Name)
 				}
 			})
+		}
+	}
+}
+
+// Pause stops the subscriptions that Recheck would ask about. One must follow, and resumes those that are still allowed.
+func (s *Session) Pause(source Source, channel string) {
+	defer s.Queue().Recover()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.generation.Add(1)
+	for _, use := range s.outdatedUses(source, channel) {
+		if !use.Tracked {
+			s.subscriber.Pause(use.Name)
 		}
 	}
 }
@@ -47,6 +68,11 @@ func (s *Session) Recheck(source Source, channel string) {
 func (s *Session) outdated(source Source, channel string) uses {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.outdatedUses(source, channel)
+}
+
+// outdatedUses is outdated for a caller that holds s.mu.
+func (s *Session) outdatedUses(source Source, channel string) uses {
 	return slices.DeleteFunc(s.subscriber.Uses(), func(use hub.Use) bool {
 		return use.Permit.Source != source || use.Permit.Generation == s.generation.Load() || channel != "" && use.Name.Text != channel
 	})
