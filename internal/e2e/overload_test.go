@@ -132,7 +132,7 @@ func TestFailedHandshakesCannotSwampTheLog(t *testing.T) {
 	}
 	n.signal(syscall.SIGTERM)
 	n.wantExit(0)
-	if count := strings.Count(n.stderr.String(), "TLS handshake"); count == 0 || count > linesAllowed(began) {
+	if count := strings.Count(n.stderr.String(), "TLS handshake with"); count == 0 || count > linesAllowed(began) {
 		t.Errorf("the log has %d lines about them", count)
 	}
 }

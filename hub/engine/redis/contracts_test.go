@@ -4,7 +4,6 @@ package redis
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -102,7 +101,8 @@ func TestTrackOnALostConnection(t *testing.T) {
 	p := n.Engine.Presence
 	Equal(t, "tracking", p.Track("chat", Entry("stays", "1"))(), nil)
 	announced, release := listen(t, redis, own+"presence:chat"), path.Hold()
-	redis.CLI("CLIENT", "KILL", "ID", regexp.MustCompile(`id=(\d+) .* name=sluice .* sub=0 `).FindStringSubmatch(redis.CLI("CLIENT", "LIST"))[1])
+	// The sockets for commands and for the lease look alike, and Redis lists them in no fixed order, so both go.
+	redis.CLI("CLIENT", "KILL", "TYPE", "normal")
 
 	// The node does not know yet, so a call that waited for Redis would return only once it is not ready.
 	wait := p.Track("chat", Entry("in flight", "0"))
