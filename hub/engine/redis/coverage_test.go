@@ -56,7 +56,7 @@ func TestManyPatternsShareAFewCovers(t *testing.T) {
 	n.Follow("status.*.cpu", Plain)
 	n.FollowUsers(10_000)
 	Equal(t, "patterns in Redis are bounded", number(redis.CLI("PUBSUB", "NUMPAT")) <= maxCovers, true)
-	Equal(t, "copies", []string{copies("user:77:a"), copies("chat"), copies("status.a.cpu"), copies("status.a.disk")}, []string{"1", "0", "1", "0"})
+	Equal(t, "copies", []string{copies("user:77:a"), copies("chat"), copies("status.a.cpu"), copies("status.a.disk")}, []string{"1", "0", "1", "1"})
 
 	everything := n.Follow("*", Plain)
 	Equal(t, "patterns beside a star", redis.CLI("PUBSUB", "NUMPAT"), "1")

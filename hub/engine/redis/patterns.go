@@ -92,9 +92,11 @@ func (w *wantedPatterns) plan(held coverSet, refused map[string]bool) coverSet {
 // plan falls back on what an ACL is likeliest to list, since it allows a pattern only by its exact text.
 func (s patternSet) plan(scope string, held coverSet, refused map[string]bool) (covers []string) {
 	for _, g := range s.groups() {
-		switch cover := g.cover(); {
+		switch cover := g.cover(scope); {
 		case !refused[cover]:
 			covers = append(covers, cover)
+		case g.first == g.last && !refused[g.first.text]:
+			covers = append(covers, g.first.text)
 		case !refused[scope]:
 			return []string{scope}
 		default:
@@ -115,9 +117,11 @@ func (g group) prefix() string {
 	return a[:length]
 }
 
-func (g group) cover() string {
-	if g.first == g.last {
-		return g.first.text
+// cover keeps an inner star from Redis, where it can cost every PUBLISH the product of two lengths, and nobody is charged.
+// The scope is the operator's own, and nothing wider is allowed.
+func (g group) cover(scope string) string {
+	if text := g.first.text; g.first == g.last && (text == scope || !strings.Contains(strings.TrimRight(text, "*"), "*")) {
+		return text
 	}
 	return allUnder(g.prefix())
 }

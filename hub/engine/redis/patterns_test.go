@@ -63,3 +63,16 @@ func TestPlanUnderAnACLLosesNothingThatItCouldHave(t *testing.T) {
 		}
 	})
 }
+
+func TestAnInnerStarReachesRedisOnlyWhereNothingElseIsAllowed(t *testing.T) {
+	for _, test := range []struct{ scope, pattern, refused, want string }{
+		{"*", "m:*aaab", "", "m:*"}, {"*", "*a*", "", "*"}, {"*", "m:?a*", "", "m:?a*"},
+		{"*", "m:*aaab", "m:*", "m:*aaab"}, {"m:*:x", "m:*:x", "", "m:*:x"},
+	} {
+		w := wanting(nil)
+		w.count(test.scope, test.pattern, +1)
+		if plan := w.plan(nil, map[string]bool{test.refused: true}); !slices.Equal(plan, coverSet{test.want}) {
+			t.Errorf("%+v: got %q", test, plan)
+		}
+	}
+}
