@@ -2,7 +2,6 @@ package hub
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/hub/queue"
@@ -24,7 +23,6 @@ type throttle struct {
 
 	viewers []viewer
 	joins   uint64
-	payer   atomic.Pointer[Subscriber] // one of the viewers
 
 	channels map[string]*throttled
 	running  []*throttled // the same, by the end of their intervals
@@ -69,7 +67,6 @@ func (t *topic) throttleFor(s *Subscriber, interval time.Duration) *throttle {
 		}
 	}
 	th := &throttle{topic: t, group: s.hub.queues, interval: interval, format: format}
-	th.payer.Store(s)
 	th.clear()
 	t.throttles = append(t.throttles, th)
 	return th
@@ -89,9 +86,7 @@ func (th *throttle) remove(place int, flush bool) member {
 	}
 	th.viewers[last].subscription.place = int32(place)
 	th.viewers[place], th.viewers[last] = th.viewers[last], viewer{}
-	if th.viewers = shrunk(th.viewers[:last]); last > 0 {
-		th.payer.Store(th.viewers[0].subscriber)
-	} else {
+	if th.viewers = shrunk(th.viewers[:last]); last == 0 {
 		th.clear()
 		th.topic.throttles = slices.DeleteFunc(th.topic.throttles, func(other *throttle) bool { return other == th })
 	}
@@ -231,12 +226,12 @@ func (v *viewer) take(runs []*values, skip string) (outcome queue.Outcome) {
 	return outcome
 }
 
-// Account implements queue.Holder.
-func (th *throttle) Account() queue.Account { return th.payer.Load().Owner().Account() }
+// Account implements queue.Holder. Publishers decide what a throttle holds, so no viewer is charged. All throttles
+// share one account, or many small ones could push a user out. No sub, which is UTF-8, begins so.
+func (*throttle) Account() queue.Account { return queue.Account{Name: "\xfethrottles"} }
 
-// Dropped implements queue.Holder. Only the viewer that was charged is closed, and the others open anew.
-func (th *throttle) Dropped(limit queue.Limit, bytes int) {
-	th.payer.Load().Owner().Dropped(limit, bytes)
+// Dropped implements queue.Holder. The viewers open anew.
+func (th *throttle) Dropped(queue.Limit, int) {
 	th.topic.mu.Lock()
 	th.clear()
 	viewers := slices.Clone(th.viewers)

@@ -101,7 +101,7 @@ func TestAnIntervalHoldsForEveryViewer(t *testing.T) {
 	}
 }
 
-func TestAThrottleThatMustGoTakesOneViewerWithIt(t *testing.T) {
+func TestAThrottleThatMustGoTakesNoViewerWithIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newTestHub(t, queue.Limits{MaxMemory: 100 * throttledOverhead})
 		first := newPeer(t, h, lines).subscribe(t, "m*", SubscribeOptions{Interval: time.Hour})
@@ -112,6 +112,7 @@ func TestAThrottleThatMustGoTakesOneViewerWithIt(t *testing.T) {
 			first.takeAll()
 			second.takeAll()
 		}
-		expect(t, "the first's drop, the second's, and its gaps", [3]any{first.dropped.Load(), second.dropped.Load(), second.gaps.Load()}, [3]any{queue.MemoryLimit, nil, int32(1)})
+		expect(t, "drops", [2]any{first.dropped.Load(), second.dropped.Load()}, [2]any{})
+		expect(t, "gaps", [2]int32{first.gaps.Load(), second.gaps.Load()}, [2]int32{1, 1})
 	})
 }
