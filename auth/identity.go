@@ -80,6 +80,20 @@ func (id *Identity) HasGrants() bool {
 	return id.granted((*Grants).any)
 }
 
+// GrantCount returns the most grants that one check of a permission looks at.
+func (id *Identity) GrantCount() int {
+	count := id.own.count()
+	if id.shared != nil {
+		count += id.shared.count()
+	}
+	if id.personal != nil {
+		count += id.personal.grants.count()
+	}
+	return count
+}
+
+func (g *Grants) count() int { return max(len(g.Subscribe), len(g.Publish)+len(g.Presence)) }
+
 // Unlimited reports whether the rate and per-user limits are lifted.
 func (id *Identity) Unlimited() bool {
 	return id.Backend || id.Admin

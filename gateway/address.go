@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 )
@@ -23,10 +24,16 @@ func (s *settings) resolveProxies() error {
 		if err != nil {
 			return fmt.Errorf("trusted-proxies: %q is not an address or a range, as in 10.0.0.0/8", written)
 		}
-		trusted = append(trusted, echo.TrustIPRange(addresses))
+		trusted, s.proxies = append(trusted, echo.TrustIPRange(addresses)), append(s.proxies, addresses)
 	}
 	s.clientIP = echo.ExtractIPFromXFFHeader(trusted...)
 	return nil
+}
+
+// isProxy reports whether an address with a port is among trusted-proxies.
+func (s *settings) isProxy(address string) bool {
+	peer, err := netip.ParseAddrPort(address)
+	return err == nil && slices.ContainsFunc(s.proxies, func(proxies *net.IPNet) bool { return proxies.Contains(peer.Addr().AsSlice()) })
 }
 
 // addressOf returns where a request comes from. That has a port, unless a trusted proxy has given it.

@@ -91,7 +91,7 @@ func New(options Options) (*Gateway, error) {
 		s.Logger.Warn("max-connections is lowered to fit the descriptor limit", "to", s.session.MaxConnections, "descriptors", descriptors.Limit())
 	}
 	g.running, g.stop = context.WithCancel(context.Background())
-	g.httpConns = httpconn.NewLimiter(g.Connections, g.sessions.Hub.NewHolding)
+	g.httpConns = httpconn.NewLimiter(g.Connections, g.sessions.Hub.NewHolding, guests{g})
 	g.metrics = g.newMetrics(latency)
 	g.routes = g.newRoutes()
 	if s.Dev {

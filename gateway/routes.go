@@ -8,6 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/gateway/internal/httpconn"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/ws"
 )
@@ -17,7 +18,7 @@ var getOrHead = []string{http.MethodGet, http.MethodHead}
 func (g *Gateway) newRoutes() http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = g.answerError
-	e.Use(g.guard)
+	e.Use(g.chargeVisits, g.guard)
 
 	e.GET("/ws", g.upgrade)
 	e.POST("/api/publish", g.caller(g.publish))
@@ -51,6 +52,9 @@ func (g *Gateway) newRoutes() http.Handler {
 func (g *Gateway) guard(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		s, r := g.settings.Load(), c.Request()
+		if err := httpconn.CheckHeader(r); err != nil {
+			return echo.NewHTTPError(http.StatusRequestHeaderFieldsTooLarge, err.Error())
+		}
 		// The Host is checked too, since a page can have its own name resolve to this machine.
 		if s.Dev && (!isLocal(r.Host) || !isLocal(r.RemoteAddr)) {
 			return session.Refuse(session.Forbidden, "under --dev the gateway answers only this machine, as localhost or 127.0.0.1")
@@ -97,8 +101,12 @@ func (g *Gateway) upgrade(c echo.Context) error {
 		return echo.NewHTTPError(http.StatusUpgradeRequired, "this is a WebSocket, and the request has no Upgrade header; a proxy must pass it on")
 	}
 	var failed *ws.HandshakeError
+	address := g.addressOf(c.Request())
+	g.sessions.AwaitVisit(address)
 	refused := g.accept(func() {
-		failed = ws.Accept(c.Response(), c.Request(), bearer(c.Request()), g.addressOf(c.Request()), g.sessions, g.pool)
+		if failed = ws.Accept(c.Response(), c.Request(), bearer(c.Request()), address, g.sessions, g.pool); failed == nil {
+			c.Set(chargedKey, true)
+		}
 	})
 	if failed != nil {
 		return echo.NewHTTPError(failed.Status, failed.Error())
@@ -116,11 +124,15 @@ func (g *Gateway) ready(c echo.Context) error {
 // caller identifies the client before its handler runs, and so before any body is read.
 func (g *Gateway) caller(handle handler) echo.HandlerFunc {
 	return func(c echo.Context) error {
+		c.Set(chargedKey, true)
 		request, err := g.sessions.Request(bearer(c.Request()), g.addressOf(c.Request()), func() { abort(c.Response()) })
 		if err != nil {
 			return err
 		}
 		defer request.Done()
+		if !request.Identity().Anonymous {
+			httpconn.Verified(c.Request(), request.Account())
+		}
 		return handle(c, request)
 	}
 }
@@ -171,6 +183,8 @@ func (g *Gateway) answerError(err error, c echo.Context) {
 	if refusal, is := errors.AsType[*echo.HTTPError](err); is {
 		if status, message = refusal.Code, refusal.Message; status == http.StatusNotFound {
 			code = "not_found"
+		} else if status == http.StatusRequestHeaderFieldsTooLarge {
+			code = session.TooLarge
 		}
 	}
 	if status != http.StatusNotFound && c.Path() != "/readyz" {

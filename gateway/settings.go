@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -33,6 +34,7 @@ type settings struct {
 	session   session.Limits
 	origins   origins
 	clientIP  echo.IPExtractor // nil where no proxy is trusted
+	proxies   []*net.IPNet
 	engine    engine.Start
 	hooks     hooks.Functions
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/hub/queue"
 )
 
 // Work is charged as the time that it usually takes, and never measured: a measurement would include waits, and other clients' work.
@@ -20,6 +21,8 @@ const (
 	freeSteps  = 1000
 	// Finding who caused more than that is work too, so it is done for one message in so many.
 	auditEvery = 16
+	// Likewise a sender's own copies are looked for once in about so much work for each copy.
+	ownAuditEvery = 8 * time.Microsecond
 )
 
 // CopyWork returns the cost of sending so many bytes to one session.
@@ -27,17 +30,26 @@ func CopyWork(bytes int) time.Duration { return copyWork + time.Duration(bytes/4
 
 // A Payer is charged for reading stored messages and presence lists.
 type Payer interface {
-	// BeginRead waits until the payer may have a page read. It is called under no lock.
-	BeginRead() (end func())
+	// BeginRead waits until the payer may have a page read. It is called under no lock, and fails if the payer goes meanwhile.
+	BeginRead() (end func(), err error)
 	// ChargeRead never waits.
 	ChargeRead(work time.Duration)
+}
+
+// awaitAllowance is for a read that is made, and charged, elsewhere.
+func awaitAllowance(payer Payer) error {
+	end, err := payer.BeginRead()
+	if err == nil {
+		end()
+	}
+	return err
 }
 
 // Unmetered is a Payer, and the part of a Client, that is charged nothing.
 type Unmetered struct{}
 
 // BeginRead implements Payer.
-func (Unmetered) BeginRead() (end func()) { return func() {} }
+func (Unmetered) BeginRead() (end func(), err error) { return func() {}, nil }
 
 // ChargeRead implements Payer.
 func (Unmetered) ChargeRead(time.Duration) {}
@@ -62,6 +74,29 @@ type audit struct {
 
 	copies   map[*Subscriber]int // of one message; nil unless they are being counted
 	eachCopy time.Duration
+
+	own []ownCopy
+}
+
+// An ownCopy stands for some that a user has sent to their own subscriber.
+type ownCopy struct {
+	subscriber *Subscriber
+	work       time.Duration
+}
+
+// noteOwnCopies is told of a run that may come from another node, where its sender could not be charged for copies on this one.
+// The caller holds the topic's lock.
+func (a *audit) noteOwnCopies(t *topic, run []engine.Message) {
+	m := &run[rand.IntN(len(run))]
+	work := time.Duration(len(run)) * CopyWork(len(m.Data)+len(m.Channel))
+	if m.From == "" || rand.N(ownAuditEvery) >= work {
+		return
+	}
+	for member := range t.all {
+		if s := member.subscriber; s.Owner().Account() == (queue.Account{Name: m.From}) && !s.leftOutBy(m.Skip) {
+			a.own = append(a.own, ownCopy{s, max(work, ownAuditEvery)})
+		}
+	}
 }
 
 func (a *audit) noteSearch(channel string, steps int) {
@@ -94,6 +129,9 @@ func (a *audit) charge(h *Hub) {
 		if copies > freeCopies {
 			s.client().ChargeDelivery(time.Duration(copies-freeCopies) * a.eachCopy)
 		}
+	}
+	for _, c := range a.own {
+		c.subscriber.client().ChargeDelivery(c.work)
 	}
 	*a = audit{}
 }

@@ -18,6 +18,7 @@ type fanout struct {
 	encoder
 	audit     audit
 	hub       *Hub
+	relayed   bool // the messages come from a cluster
 	topics    []*topic
 	congested []*queue.Queue // of those that the last run went to
 }
@@ -34,7 +35,7 @@ func (f *fanout) release() {
 	f.load(engine.Name{}, nil)
 	clear(f.topics[:cap(f.topics)])
 	clear(f.congested[:cap(f.congested)])
-	f.hub = nil
+	f.hub, f.relayed = nil, false
 	fanouts.Put(f)
 }
 
@@ -96,6 +97,9 @@ func (f *fanout) deliverTo(t *topic, run []engine.Message, counters *shard) (rec
 			f.audit.copies[m.subscriber]++
 		}
 	}
+	if f.relayed {
+		f.audit.noteOwnCopies(t, run)
+	}
 	if receivers > 0 {
 		counters.delivered.Add(uint64(receivers * len(run)))
 		if counters.runs.Add(1)%sampleEvery == 1 && len(t.members) > 0 {
@@ -140,7 +144,7 @@ func (f *fanout) deliverFrom(members []member, next, receivers *int) {
 // settle follows each run, under none of the hub's locks. It returns the queues where this run found our writers
 // lagging, which are valid until the next.
 func (f *fanout) settle() (congested []*queue.Queue) {
-	if f.audit.slowChannel != "" || f.audit.copies != nil {
+	if f.audit.slowChannel != "" || f.audit.copies != nil || f.audit.own != nil {
 		f.audit.charge(f.hub)
 	}
 	f.hub.queues.Evict()

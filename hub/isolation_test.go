@@ -83,7 +83,7 @@ func TestTheStreamWaitsOnceForManyStuckWriters(t *testing.T) {
 			newPeer(t, h, lines).subscribe(t, "a", SubscribeOptions{})
 		}
 		start := time.Now()
-		for sent := 0; sent < 60; sent++ {
+		for sent := range 60 {
 			if sent == 30 {
 				expect(t, "the wait for a few megabytes", time.Since(start), 0)
 			}
@@ -91,4 +91,27 @@ func TestTheStreamWaitsOnceForManyStuckWriters(t *testing.T) {
 		}
 		expect(t, "the wait", time.Since(start), streamPatience)
 	})
+}
+
+func TestOwnCopiesFromAnotherNodeAreCharged(t *testing.T) {
+	h := newTestHub(t, queue.Limits{})
+	own, other, guest := new(chargedPeer), new(chargedPeer), new(chargedPeer)
+	own.account, other.account, guest.account = queue.Account{Name: "alice"}, queue.Account{Name: "bob"}, queue.Account{Name: "alice", Anonymous: true}
+	for i, p := range []*chargedPeer{own, other, guest} {
+		h.Init(&p.Subscriber, fmt.Sprint(i), lines, p, p)
+		p.subscribe(t, "a", SubscribeOptions{})
+		t.Cleanup(func() { p.Leave(); p.Discard() })
+	}
+	for size, count := range map[int]int{100_000: 10, 100: 100_000} {
+		own.charged.Store(0)
+		for range count {
+			receiver{h}.Relay([]engine.Message{{Channel: "a", From: "alice", Data: make([]byte, size)}})
+			for _, p := range []*chargedPeer{own, other, guest} {
+				p.takeAll()
+			}
+		}
+		charged, price := time.Duration(own.charged.Load()), time.Duration(count)*CopyWork(size+1)
+		expect(t, fmt.Sprint(charged, " is about ", price), charged > price*4/5 && charged < price*6/5, true)
+	}
+	expect(t, "the others' charges", other.charged.Load()+guest.charged.Load(), 0)
 }

@@ -56,8 +56,10 @@ func (s *Subscriber) Prepare(name engine.Name, options SubscribeOptions) (p Pend
 		p.confirmation.Position, err = h.engine.History.Position(name.Text)
 	}
 	if err == nil && options.Presence {
-		s.client().BeginRead()() // the list is read for all newcomers together, so this one waits for its allowance now
-		err = h.engine.Presence.Watch(name.Text)
+		// The list is read for all newcomers together, so this one waits for its allowance now.
+		if err = awaitAllowance(s.client()); err == nil {
+			err = h.engine.Presence.Watch(name.Text)
+		}
 	}
 	if err != nil {
 		h.release(p.topic)

@@ -97,7 +97,10 @@ func (all *pages) now() uint64 { return all.clock.Add(1) }
 func (all *pages) get(r pageRequest) (*page, error) {
 	p, _, _ := all.join(&r, false)
 	if p == nil {
-		p = all.joinOrRead(&r)
+		var err error
+		if p, err = all.joinOrRead(&r); err != nil {
+			return nil, err
+		}
 	}
 	if <-p.done; p.err != nil {
 		all.release(p)
@@ -107,8 +110,12 @@ func (all *pages) get(r pageRequest) (*page, error) {
 }
 
 // joinOrRead waits for the payer before there is a read to join, so that nobody waits for another's allowance.
-func (all *pages) joinOrRead(r *pageRequest) *page {
-	defer r.payer.BeginRead()()
+func (all *pages) joinOrRead(r *pageRequest) (*page, error) {
+	end, err := r.payer.BeginRead()
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	p, previous, isNew := all.join(r, true)
 	if isNew {
 		all.begin(p, previous)
@@ -116,7 +123,7 @@ func (all *pages) joinOrRead(r *pageRequest) *page {
 		p.err = r.fetch(p)
 		r.payer.ChargeRead(p.work())
 	}
-	return p
+	return p, nil
 }
 
 func (all *pages) join(r *pageRequest, orAdd bool) (p, previous *page, isNew bool) {

@@ -39,7 +39,9 @@ func (h *Hub) PresenceOf(payer Payer, channel string, users []string) (entries [
 		wanted[person{user: user}] = true
 	}
 	if w := h.watchersOf(engine.Name{Text: channel}); w != nil {
-		payer.BeginRead()()
+		if err := awaitAllowance(payer); err != nil {
+			return nil, 0, err
+		}
 		if err := h.engine.Presence.Settle(channel); err != nil {
 			return nil, 0, err
 		}

@@ -295,3 +295,9 @@ func TestTheSnapshotAfterAGapIsPacedToo(t *testing.T) {
 		p.expectDropped(t, nil)
 	})
 }
+
+func TestOnlyAPongThatWasAskedForIsAnAnswer(t *testing.T) {
+	p := newPeer(t, newTestHub(t, queue.Limits{}), &Format{Message: appendLine, Framing: queue.Framing{Ping: queue.NewChunk([]byte("?"), true)}})
+	p.Ping()
+	expect(t, "the first and the second", [2]bool{p.PingAnswered(), p.PingAnswered()}, [2]bool{true, false})
+}

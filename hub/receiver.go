@@ -25,7 +25,7 @@ func (r receiver) Deliver(messages []engine.Message, results []engine.Result) {
 
 func (r receiver) Relay(messages []engine.Message) {
 	f := r.newFanout()
-	for len(messages) > 0 {
+	for f.relayed = true; len(messages) > 0; {
 		good := r.firstUnacceptable(messages)
 		for rest := messages[:good]; len(rest) > 0; {
 			length, _ := f.deliverRun(rest)

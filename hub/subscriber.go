@@ -20,7 +20,7 @@ type Client interface {
 	queue.Owner
 	Payer
 
-	// ChargeDelivery is told what the client's patterns or presence views have cost others. It is called under no lock, and never waits.
+	// ChargeDelivery is told what the client's patterns, presence views or own copies have cost others. It is called under no lock, and never waits.
 	ChargeDelivery(work time.Duration)
 
 	// Missed returns the frame which says that messages for a name, or for any if it is the zero Name,

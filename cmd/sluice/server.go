@@ -22,10 +22,11 @@ const (
 
 func newServer(handler http.Handler, headerTimeout time.Duration, logger *slog.Logger) *http.Server {
 	return &http.Server{
-		Handler:           allowSlowUploads(handler, requestTimeout),
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       requestTimeout,
-		WriteTimeout:      2 * requestTimeout,
+		Handler:                      allowSlowUploads(handler, requestTimeout),
+		ReadHeaderTimeout:            headerTimeout,
+		DisableGeneralOptionsHandler: true, // so that "OPTIONS *" is charged like any request
+		ReadTimeout:                  requestTimeout,
+		WriteTimeout:                 2 * requestTimeout,
 		// Longer than balancers keep an idle connection, 10 minutes in Google's, so that they never send on one that we are closing.
 		IdleTimeout:    20 * time.Minute,
 		MaxHeaderBytes: 64 << 10,

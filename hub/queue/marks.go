@@ -94,17 +94,17 @@ func (f *flight) noteWritten(q *Queue, from, to int64) {
 	}
 }
 
-// MarkAnswered says that the reader has received the mark with that number, and so all before it.
-func (q *Queue) MarkAnswered(number uint8) {
+// MarkAnswered says that the reader has received the mark with that number, and so all before it. It reports whether that was unanswered.
+func (q *Queue) MarkAnswered(number uint8) (asked bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.latest == nil || q.closed {
-		return
+		return false
 	}
 	f := &q.latest.flight
 	i := slices.IndexFunc(f.marks, func(m mark) bool { return m.number == number })
 	if i < 0 {
-		return
+		return false
 	}
 	f.learn(f.marks[i], max(q.group.now()-f.marks[i].at, 1))
 	f.received = f.marks[i]
@@ -113,6 +113,7 @@ func (q *Queue) MarkAnswered(number uint8) {
 	if q.markIfDue(); q.size > before || q.latest.canAdmit(q) {
 		q.added(urgent)
 	}
+	return true
 }
 
 // learn sets the limit to what the link carries in the time of its patience.

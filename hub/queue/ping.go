@@ -62,15 +62,16 @@ func (q *Queue) pushPing(b *buffer) {
 	}
 }
 
-// PingAnswered says that the reader has answered one.
-func (q *Queue) PingAnswered() {
+// PingAnswered says that the reader has answered one, and reports whether one was unanswered.
+func (q *Queue) PingAnswered() (asked bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	p := &q.pings
-	p.answered = true
+	p.answered, asked = true, p.unanswered > 0
 	if p.unanswered = max(p.unanswered-1, 0); p.unanswered == 0 {
 		p.longest = 0
 	}
+	return asked
 }
 
 // UnansweredPings returns how many there are, and the most bytes that the reader may have to get through before it can answer the next.

@@ -2,6 +2,7 @@ package httpconn
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,56 +24,123 @@ const (
 	lingerTime = 500 * time.Millisecond
 )
 
+var errLines = fmt.Errorf("a request may have %d header lines", maxHeaderLines)
+
 var errHeader = &net.OpError{Op: "read", Err: errors.New("the header is too large")} // which net/http does not answer
 
 // A conn is an HTTP/1 connection, whose requests' headers are counted as they are read.
 type conn struct {
 	net.Conn
 	limiter *Limiter
-	serving atomic.Bool // a request, whose header has been read
+	serving atomic.Bool                   // a request, whose header has been read
+	caller  atomic.Pointer[queue.Account] // of that request, once its token is verified
+	known   atomic.Bool                   // one of its requests has had a token
+
+	unread []byte // taken from Conn, and held back; net/http orders its reads
 
 	// Owned by the goroutine that net/http serves it on.
 	lines, bytes, counted int
-	refused               bool
+	inLine, refused       bool
 	memory                *queue.Holding // or nil
 }
 
-// Hijacked returns the connection that a hijacked one stands for.
-func Hijacked(hijacked net.Conn) net.Conn {
-	if c, ours := hijacked.(interface{ unwrap() net.Conn }); ours {
-		return c.unwrap()
+// Hijacked returns the connection that a hijacked one stands for, and input that comes before all that it has yet to bring.
+func Hijacked(hijacked net.Conn) (_ net.Conn, unread []byte) {
+	if c, ours := hijacked.(interface{ base() *conn }); ours {
+		return c.base().Conn, c.base().unread
 	}
-	return hijacked
+	return hijacked, nil
 }
 
-func (c *conn) unwrap() net.Conn  { return c.Conn }
+func (c *conn) base() *conn       { return c }
 func (c *conn) NetConn() net.Conn { return c.Conn }
 
-// Read judges a header only once more of it is wanted, since what has been read may also hold a body.
+type connKey struct{}
+
+// Verified says whose token a request has. Until then its header counts as that of a client without one.
+func Verified(r *http.Request, account queue.Account) {
+	if c, ours := r.Context().Value(connKey{}).(*conn); ours {
+		c.known.Store(true)
+		c.caller.Store(new(account))
+	}
+}
+
+// CheckHeader is for a request whose header may have come along with an earlier one, or not by Serve at all.
+func CheckHeader(r *http.Request) error {
+	lines := 0
+	for _, values := range r.Header {
+		lines += len(values)
+	}
+	if lines > maxHeaderLines {
+		return errLines
+	}
+	return nil
+}
+
+// Read judges a header before net/http parses it.
 func (c *conn) Read(p []byte) (int, error) {
 	if c.serving.Load() {
-		return c.Conn.Read(p)
+		return c.readLines(p)
 	}
-	if c.refused || c.bytes > 0 && !c.admit(len(p)) {
+	if c.refused {
 		return 0, errHeader
 	}
-	n, err := c.Conn.Read(p)
-	c.lines, c.bytes = c.lines+bytes.Count(p[:n], []byte{'\n'}), c.bytes+n
+	n, err := c.readLines(p)
+	if c.count(p[:n]); !c.admit() {
+		return 0, errHeader
+	}
 	return n, err
 }
 
-func (c *conn) admit(more int) bool {
-	if size := 2*(c.bytes+more) + c.lines*lineOverhead; c.bytes >= usualHeader || c.lines > maxHeaderLines {
+// readLines gives net/http's buffer no more lines than a header may have, since those that follow one request
+// there become the next one's header without being counted. A larger read goes straight into a body.
+func (c *conn) readLines(p []byte) (n int, err error) {
+	if len(c.unread) == 0 {
+		n, err = c.Conn.Read(p)
+		if len(p) > usualHeader || bytes.Count(p[:n], []byte{'\n'}) <= maxHeaderLines {
+			return n, err
+		}
+		c.unread = bytes.Clone(p[:n]) // an error will come again
+	}
+	end := 0
+	for range maxHeaderLines {
+		end += bytes.IndexByte(c.unread[end:], '\n') + 1
+	}
+	n = copy(p, c.unread[:cmp.Or(end, len(c.unread))])
+	if c.unread = c.unread[n:]; len(c.unread) == 0 {
+		c.unread = nil
+	}
+	return n, nil
+}
+
+// count stops at the blank line, since a body may follow.
+func (c *conn) count(input []byte) {
+	for line := range bytes.Lines(input) {
+		c.bytes += len(line)
+		c.inLine = c.inLine || len(bytes.TrimRight(line, "\r\n")) > 0
+		switch {
+		case line[len(line)-1] != '\n':
+		case c.inLine:
+			c.lines, c.inLine = c.lines+1, false
+		case c.lines > 0 && len(line) <= len("\r\n"):
+			return
+		}
+	}
+}
+
+func (c *conn) admit() bool {
+	tooMany := c.lines > 1+maxHeaderLines // the first is the request's own
+	if size := 2*c.bytes + c.lines*lineOverhead; c.bytes >= usualHeader || tooMany {
 		if c.memory == nil {
 			c.memory = c.limiter.newHolding(c)
 		}
 		c.refused, c.counted = !c.memory.Reserve(size-c.counted), size
 	}
-	if !c.refused && c.lines > maxHeaderLines {
+	if !c.refused && tooMany {
 		c.refused = true
 		_ = c.SetDeadline(time.Now().Add(lingerTime)) // here and below, a failure means that the client has gone
 		fmt.Fprintf(c.Conn, "HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"+
-			`{"code":"too_large","message":"a request may have %d header lines"}`+"\n", maxHeaderLines)
+			`{"code":"too_large","message":"%v"}`+"\n", errLines)
 		_ = c.CloseWrite()
 		_, _ = io.CopyN(io.Discard, c.Conn, 1<<20)
 	}
@@ -82,7 +150,8 @@ func (c *conn) admit(more int) bool {
 func (c *conn) setState(state http.ConnState) {
 	if c.serving.Store(state == http.StateActive); state != http.StateActive {
 		c.memory.End()
-		c.lines, c.bytes, c.counted, c.memory = 0, 0, 0, nil
+		c.caller.Store(nil)
+		c.lines, c.bytes, c.counted, c.inLine, c.memory = 0, 0, 0, false, nil
 	}
 }
 
@@ -94,9 +163,12 @@ func (c *conn) CloseWrite() error {
 	return nil
 }
 
-// Account implements queue.Holder. Until a header is whole, nothing shows that it has a token.
+// Account implements queue.Holder.
 func (c *conn) Account() queue.Account {
-	return queue.Account{Name: "\xff" + c.RemoteAddr().String(), Anonymous: !c.serving.Load()}
+	if account := c.caller.Load(); account != nil {
+		return *account
+	}
+	return c.limiter.guests.Account(c.RemoteAddr().String())
 }
 
 // Dropped implements queue.Holder.

@@ -19,7 +19,7 @@ func (c *closable) Close() error {
 }
 
 func TestAFloodOnOnePortClosesOnlyItsOwnConnections(t *testing.T) {
-	limiter := NewLimiter(descriptors.Limit, nil) // which leaves the least that there ever is
+	limiter := NewLimiter(descriptors.Limit, nil, nil) // which leaves the least that there ever is
 	quiet, flooded := limiter.addPort(), limiter.addPort()
 	waiting, first := new(closable), new(closable)
 	quiet(waiting, http.StateNew)

@@ -26,6 +26,13 @@ func (l *Limiter) Serve(server *http.Server, listener net.Listener) error {
 			theirs(c, state)
 		}
 	}
+	theirContext := server.ConnContext
+	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		if theirContext != nil {
+			ctx = theirContext(ctx, c)
+		}
+		return context.WithValue(ctx, connKey{}, c.(interface{ base() *conn }).base())
+	}
 	if server.TLSConfig == nil {
 		return server.Serve(plainListener{listener, l})
 	}
@@ -69,7 +76,17 @@ type accepted struct {
 }
 
 // A tlsConn is a conn that net/http can ask about its TLS.
-type tlsConn struct{ conn }
+type tlsConn struct {
+	conn
+	begun time.Time
+}
+
+// setState leaves a connection that is hijacked to its session.
+func (c *tlsConn) setState(state http.ConnState) {
+	if c.conn.setState(state); state == http.StateClosed && !c.known.Load() {
+		c.limiter.guests.Left(c.RemoteAddr().String(), time.Since(c.begun))
+	}
+}
 
 func (c *tlsConn) ConnectionState() tls.ConnectionState { return c.Conn.(*tls.Conn).ConnectionState() }
 
@@ -110,8 +127,9 @@ func (l *tlsListener) pass(a accepted) {
 }
 
 func (l *tlsListener) shakeHands(raw net.Conn) {
+	l.limiter.guests.AwaitHandshake(raw.RemoteAddr().String())
 	secured := tls.Server(raw, l.config)
-	c := &tlsConn{conn{Conn: secured, limiter: l.limiter}}
+	c := &tlsConn{conn{Conn: secured, limiter: l.limiter}, time.Now()}
 	memory := l.limiter.newHolding(&c.conn)
 	if memory.Reserve(handshakeBytes); l.timeout > 0 {
 		_ = raw.SetDeadline(time.Now().Add(l.timeout)) // on a closed connection the handshake fails too
@@ -128,5 +146,6 @@ func (l *tlsListener) shakeHands(raw net.Conn) {
 		_, _ = io.WriteString(raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS: use https or wss.\n")
 	}
 	raw.Close()
+	c.setState(http.StateClosed)
 	l.log.Printf("TLS handshake with %s: %v", raw.RemoteAddr(), err)
 }

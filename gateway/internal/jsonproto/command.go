@@ -24,9 +24,9 @@ type Commands struct {
 }
 
 // Run gives the session the commands of one frame, and returns the reason to close it, if there is one.
+// The transport charges for the bytes, with NoteInput.
 func (c *Commands) Run(frame []byte) *session.Reason {
 	parser := &c.Parser
-	c.NoteInput(len(frame))
 	defer c.EndCommand() // a frame may have none
 	if err := parser.Open(frame); errors.Is(err, wire.ErrNotUTF8) {
 		return session.NotUTF8

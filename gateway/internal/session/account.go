@@ -16,6 +16,7 @@ import (
 type account struct {
 	bytes, requests                   bucket // under client-byte-limit, and client-rate-limit over HTTP
 	work, reads, readPeak, deliveries bucket // see work.go
+	visits                            bucket // see visit.go
 
 	closed  []bucket // the command allowances of closed sessions, which later ones take over
 	held    int      // bytes in requests and their answers
@@ -24,7 +25,7 @@ type account struct {
 }
 
 func (a *account) unused(now time.Duration) bool {
-	latest := max(a.bytes, a.requests, a.work, a.reads, a.deliveries)
+	latest := max(a.bytes, a.requests, a.work, a.reads, a.deliveries, a.visits)
 	for _, allowance := range a.closed {
 		latest = max(latest, allowance)
 	}
@@ -74,6 +75,11 @@ func accountOf(identity *auth.Identity, address string) queue.Account {
 		}
 		return queue.Account{Name: identity.User}
 	}
+	return AccountAt(address)
+}
+
+// AccountAt returns that of the clients without a token at an address.
+func AccountAt(address string) queue.Account {
 	if host, _, err := net.SplitHostPort(address); err == nil {
 		address = host
 	}

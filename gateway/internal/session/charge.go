@@ -27,8 +27,18 @@ func (s *Session) owe(work time.Duration) {
 	}
 }
 
-// NoteInput is told the size of each frame or request, before its commands.
+// NoteInput is told the size of each read or request, before its commands.
 func (s *Session) NoteInput(bytes int) { s.owe(commandWork + time.Duration(bytes)*inputWork) }
+
+// NoteControlFrame is told of each ping, and of each pong that nobody asked for.
+func (s *Session) NoteControlFrame() { s.owe(controlWork) }
+
+// oweCheck notes one check of a permission.
+func (s *Session) oweCheck() {
+	if work := checkWork(s.Identity()); work >= time.Microsecond {
+		s.owe(work)
+	}
+}
 
 // pay charges what is owed, and any work that is about to be done, which may be refused. It returns for how long to wait.
 func (s *Session) pay(ahead time.Duration) (wait time.Duration, err error) {
@@ -41,8 +51,8 @@ func (s *Session) pay(ahead time.Duration) (wait time.Duration, err error) {
 	return wait, err
 }
 
-// payOrWait follows each command.
-func (s *Session) payOrWait() {
+// PayOrWait follows each command, and any input that makes none.
+func (s *Session) PayOrWait() {
 	if time.Duration(s.owed)*time.Microsecond < unchargedWork {
 		return
 	}
@@ -80,7 +90,7 @@ func (s *Session) closeAccount() {
 	r := s.registry
 	if s.hasSent || s.owed > 0 {
 		r.accounts.with(s.Account(), func(a *account) {
-			if r.charge(&a.work, time.Duration(s.owed)*time.Microsecond, workBurst); s.hasSent && time.Duration(s.commands) > r.now() {
+			if r.chargeUpTo(&a.work, time.Duration(s.owed)*time.Microsecond, workBurst, maxDebt); s.hasSent && time.Duration(s.commands) > r.now() {
 				a.closed = append(a.closed, s.commands)
 			}
 		})
@@ -91,7 +101,7 @@ func (s *Session) closeAccount() {
 func (s *Session) payer() hub.Payer { return payer{s.registry, s.Identity(), s.address, s.sleep} }
 
 // BeginRead implements hub.Client.
-func (s *Session) BeginRead() (end func()) { return s.payer().BeginRead() }
+func (s *Session) BeginRead() (end func(), err error) { return s.payer().BeginRead() }
 
 // ChargeRead implements hub.Client.
 func (s *Session) ChargeRead(work time.Duration) { s.payer().ChargeRead(work) }

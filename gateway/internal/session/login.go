@@ -1,15 +1,24 @@
 package session
 
-import "github.com/sluice/sluice/auth"
+import (
+	"time"
+
+	"github.com/sluice/sluice/auth"
+)
 
 // Login authenticates the client, or renews its token. A refusal leaves the session as it was, unless the user has too many.
 func (s *Session) Login(token string) error {
 	s.SendPublishes()
 	identity, err := s.registry.verify(token)
+	work, wait := loginWork+time.Duration(len(token))*tokenWork, time.Duration(0)
+	if err == nil {
+		wait, err = s.payToLogin(identity, work)
+	}
 	if err == nil {
 		identity, err = s.adopt(identity)
 	}
-	if s.owe(loginWork); err != nil {
+	if err != nil {
+		s.owe(work)
 		if CodeOf(err) == TooMany {
 			s.Close(UserFull)
 		}
@@ -20,8 +29,30 @@ func (s *Session) Login(token string) error {
 		s.Close(why)
 		return err
 	}
-	s.identityChanged()
+	if s.identityChanged(); wait > 0 {
+		s.wait(wait)
+	}
 	return nil
+}
+
+// payToLogin charges the token's user beforehand, so that neither connecting again nor leaving early avoids it.
+// That includes asking again about all that the session holds, though no amount of that is refused by itself.
+func (s *Session) payToLogin(identity *auth.Identity, work time.Duration) (wait time.Duration, err error) {
+	r := s.registry
+	if !r.metered(identity) {
+		return 0, nil
+	}
+	key := accountOf(identity, s.address)
+	if wait, err = r.spendWork(key, work, true); err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	uses := len(s.subscriber.Uses())
+	s.mu.Unlock()
+	if uses == 0 {
+		return wait, nil
+	}
+	return r.spendWork(key, time.Duration(uses)*(commandWork+checkWork(identity)), false)
 }
 
 func (s *Session) adopt(identity *auth.Identity) (*auth.Identity, error) {

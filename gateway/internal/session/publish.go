@@ -121,6 +121,7 @@ func (s *Session) stage(b *batch, p *Publish) error {
 }
 
 func (s *Session) add(b *batch, p *Publish) (*engine.Message, error) {
+	s.oweCheck()
 	m, err := b.add(s.registry, s.Identity(), p, s.protocol)
 	if err == nil && p.NoEcho {
 		m.Skip = s.subscriber.Sender()
@@ -156,6 +157,7 @@ func (s *Session) SendPublishes() {
 
 // CheckPublish checks a channel and the permission for it, for a command that will run later.
 func (s *Session) CheckPublish(channel []byte) error {
+	s.oweCheck()
 	_, err := s.registry.authorize(Question{s.Identity(), MayPublish, engine.Name{Text: string(channel)}, s.protocol})
 	return err
 }

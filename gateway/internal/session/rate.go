@@ -96,11 +96,14 @@ func (r *Registry) spendCommands(identity *auth.Identity, allowance *bucket, n i
 	if limits.CommandRate == 0 || identity.Unlimited() {
 		return nil
 	}
-	burst := limits.commandBurst()
-	if !allowance.take(n, limits.CommandRate, burst, r.now()) {
-		return Refuse(overLimit(n, burst), "client-rate-limit allows %d commands a second, and %d at once", limits.CommandRate, burst)
+	if !allowance.take(n, limits.CommandRate, limits.commandBurst(), r.now()) {
+		return limits.overCommandRate(n)
 	}
 	return nil
+}
+
+func (l *Limits) overCommandRate(n int) error {
+	return Refuse(overLimit(n, l.commandBurst()), "client-rate-limit allows %d commands a second, and %d at once", l.CommandRate, l.commandBurst())
 }
 
 // spendBytes takes n published bytes from an account's allowance.

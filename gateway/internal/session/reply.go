@@ -46,14 +46,14 @@ func (s *Session) EndCommand() {
 	if w := s.work; w != nil && (w.slot != nil || w.full()) {
 		s.Flush()
 	}
-	s.payOrWait()
+	s.PayOrWait()
 }
 
 // LimitReplies is EndCommand for each step of a command that has many.
 // Replies that hold deliveries back cannot be queued yet, and are bound as they would be in the queue.
 func (s *Session) LimitReplies() {
 	s.owe(commandWork)
-	s.payOrWait()
+	s.PayOrWait()
 	switch w := s.workspace(); {
 	case !w.full():
 	case w.slot == nil:

@@ -191,13 +191,17 @@ func (req *Request) Publish(items Items, sent func(receivers int)) error {
 	b := batches.Get().(*batch)
 	b.forgetPermit()
 	defer batches.Put(b)
-	r, metered := req.registry, req.registry.metered(req.identity)
+	r, limits, metered := req.registry, req.registry.limits.Load(), req.registry.metered(req.identity)
 	var u *user
 	if metered {
 		u = r.userNamed(req.identity.User)
 	}
-	count, bytes, work := 0, 0, time.Duration(0)
+	count, checked, bytes, work := 0, 0, 0, time.Duration(0)
+	defer func() { req.note(time.Duration(2*checked) * checkWork(req.identity)) }() // for both passes, be it refused or not
 	for p, err := range items.All {
+		if checked++; metered && count > limits.commandBurst() {
+			return limits.overCommandRate(count) // whatever follows
+		}
 		var m *engine.Message
 		if err == nil {
 			m, err = b.add(r, req.identity, &p, items)
@@ -228,9 +232,7 @@ func (req *Request) Publish(items Items, sent func(receivers int)) error {
 		}
 		count -= len(b.messages)
 		results := b.send(r.Hub)
-		if work := startedWork(results); metered && work > 0 {
-			_, _ = r.spendWork(req.account, work, false) // the next request waits for it
-		}
+		req.note(startedWork(results))
 		for _, result := range results {
 			if result.Err != nil {
 				return result.Err
@@ -274,8 +276,11 @@ func (req *Request) payer() hub.Payer {
 }
 
 // NoteBytes charges for reading a body or for making an answer, once that is done.
-func (req *Request) NoteBytes(n int) {
-	if r := req.registry; r.metered(req.identity) {
-		_, _ = r.spendWork(req.account, time.Duration(n)*inputWork, false) // the next request waits for it
+func (req *Request) NoteBytes(n int) { req.note(time.Duration(n) * inputWork) }
+
+// note charges for work that has been done. The next request waits for it.
+func (req *Request) note(work time.Duration) {
+	if r := req.registry; work > 0 && r.metered(req.identity) {
+		_, _ = r.spendWork(req.account, work, false) // it refuses only if it may
 	}
 }

@@ -107,6 +107,9 @@ func (s *Session) leave() {
 func (s *Session) Closed() {
 	defer s.unlist()
 	s.leave() // a panic may have kept Readable from it
+	if r := s.registry; s.Identity().Anonymous {
+		r.EndVisit(s.address, r.now()-s.openedAt)
+	}
 }
 
 func (s *Session) unlist() {

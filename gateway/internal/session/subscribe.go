@@ -102,6 +102,7 @@ func (s *Session) CheckSubscribe(names []engine.Name) error {
 func (s *Session) permitAll(names []engine.Name) (permits []hub.Permit, err error) {
 	permits = make([]hub.Permit, len(names))
 	for i, name := range names {
+		s.oweCheck()
 		if permits[i], err = s.askFor(MaySubscribe, name, s.protocol); err != nil {
 			return nil, err
 		}

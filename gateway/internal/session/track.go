@@ -13,6 +13,7 @@ const maxTTL = 24 * time.Hour
 // Track sets a presence entry. A ttl of 0 is none.
 func (s *Session) Track(channel, key string, state []byte, ttlMilliseconds int64) error {
 	s.SendPublishes()
+	s.oweCheck()
 	permit, err := s.askFor(MayTrack, engine.Name{Text: channel}, s.protocol)
 	ttl, badTTL := duration("ttl", ttlMilliseconds, maxTTL)
 	switch err = cmp.Or(err, badTTL); {
@@ -24,7 +25,9 @@ func (s *Session) Track(channel, key string, state []byte, ttlMilliseconds int64
 	case s.registry.metered(s.Identity()):
 		var pause time.Duration
 		if pause, err = s.payToSend(s.Identity(), &engine.Message{Channel: channel, Data: state, From: s.Identity().User, Skip: key}, subscribeWork); pause > 0 {
-			s.wait(pause)
+			if s.wait(pause); s.Closing() {
+				return errOverworked
+			}
 		}
 	}
 	var wait func() error

@@ -27,8 +27,10 @@ const (
 	// A publisher cannot wait for someone else's patterns, so beyond deliveryBurst their session is closed.
 	deliveryBurst = 500 * time.Millisecond
 
-	// A publish or a request that would have to wait for longer than maxWait is refused.
+	// A publish, a login or a request that would have to wait for longer than maxWait is refused.
 	maxWait = 2 * time.Second
+	// Work that would be waited for beyond maxDebt is forgiven, so that an account is usable again soon after a flood.
+	maxDebt = 10 * time.Second
 	// A session that has done less than this is not held up, whatever the others of its account do.
 	unchargedWork = 250 * time.Microsecond
 )
@@ -41,7 +43,10 @@ const (
 	subscribeWork = 20 * time.Microsecond // with its end, and likewise a presence entry
 	requestWork   = 50 * time.Microsecond
 	loginWork     = unchargedWork
-	inputWork     = 2 * time.Nanosecond // for each byte
+	controlWork   = 10 * time.Microsecond // a ping, with its answer
+	grantWork     = 10 * time.Nanosecond  // for each grant that a permission is looked for among
+	tokenWork     = 10 * time.Nanosecond  // for each byte of a login's token
+	inputWork     = 2 * time.Nanosecond   // for each byte
 	// Beginning a kept channel costs more than its time, since it can push another one out.
 	keptChannelWork = 500 * time.Microsecond
 
@@ -65,11 +70,22 @@ func (r *Registry) charge(allowance *bucket, work, burst time.Duration) (wait ti
 	return max(full-now-time.Duration(float64(burst)/coreShare), 0)
 }
 
+// chargeUpTo is charge that forgives whatever would make the wait longer than longest.
+func (r *Registry) chargeUpTo(allowance *bucket, work, burst, longest time.Duration) (wait time.Duration) {
+	wait = r.charge(allowance, work, burst)
+	*allowance -= bucket(max(wait-longest, 0))
+	return min(wait, longest)
+}
+
+func checkWork(identity *auth.Identity) time.Duration {
+	return time.Duration(identity.GrantCount()) * grantWork
+}
+
 // spendWork returns for how long the caller must wait. If it may be refused and is, nothing is spent.
 func (r *Registry) spendWork(key queue.Account, work time.Duration, mayRefuse bool) (wait time.Duration, err error) {
 	r.accounts.with(key, func(a *account) {
 		before := a.work
-		if wait = r.charge(&a.work, work, workBurst); mayRefuse && wait > maxWait {
+		if wait = r.chargeUpTo(&a.work, work, workBurst, maxDebt); mayRefuse && wait > maxWait {
 			a.work, wait, err = before, 0, errOverworked
 		}
 	})
@@ -104,10 +120,10 @@ type payer struct {
 	sleep    func(time.Duration) (goOn bool)
 }
 
-func (p payer) BeginRead() (end func()) {
+func (p payer) BeginRead() (end func(), err error) {
 	r := p.registry
 	if !r.metered(p.identity) {
-		return func() {}
+		return func() {}, nil
 	}
 	key := accountOf(p.identity, p.address)
 	var mayRead chan struct{}
@@ -118,19 +134,24 @@ func (p payer) BeginRead() (end func()) {
 		mayRead = a.mayRead
 	})
 	mayRead <- struct{}{}
-	for wait := time.Duration(0); p.sleep(wait); {
+	end = func() {
+		<-mayRead
+		r.accounts.with(key, func(a *account) { a.readers-- })
+	}
+	for {
+		var wait time.Duration
 		r.accounts.with(key, func(a *account) {
 			if wait = r.charge(&a.reads, 0, readBurst); a.readers > 1 {
 				wait = max(wait, r.charge(&a.readPeak, 0, workBurst/10))
 			}
 		})
 		if wait == 0 {
-			break
+			return end, nil
 		}
-	}
-	return func() {
-		<-mayRead
-		r.accounts.with(key, func(a *account) { a.readers-- })
+		if !p.sleep(wait) { // or closing would be a way around the wait
+			end()
+			return nil, errOverworked
+		}
 	}
 }
 

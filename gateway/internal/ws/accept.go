@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/gateway/internal/httpconn"
@@ -43,13 +44,14 @@ func Accept(w http.ResponseWriter, request *http.Request, token, address string,
 	}
 	// net/http may have read the first frames along with the request.
 	early, _ := buffers.Peek(buffers.Reader.Buffered())
+	conn, unread := httpconn.Hijacked(conn)
 
 	c, format := new(connection), single
 	if strings.EqualFold(r.library.Subprotocol(), batchProtocol) {
 		format = batched
 	}
 	sessions.Init(&c.Session, c, format, &c.socket, address)
-	pool.Adopt(&c.socket, httpconn.Hijacked(conn), early, c.Queue(), &c.Session)
+	pool.Adopt(&c.socket, conn, append(slices.Clip(early), unread...), c.Queue(), &c.Session)
 	defer c.socket.Start()
 	defer c.Queue().Recover()
 	c.Queue().Send(h.answer())

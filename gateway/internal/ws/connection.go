@@ -93,16 +93,19 @@ func (c *connection) readPong() bool {
 		payload = append(payload, next[header]^next[2])
 	}
 	c.socket.Consume(header + len(payload))
-	c.notePong(payload)
+	if !c.notePong(payload) {
+		c.NoteControlFrame()
+		c.PayOrWait()
+	}
 	return true
 }
 
-func (c *connection) notePong(payload []byte) {
+// notePong reports whether we had asked for it.
+func (c *connection) notePong(payload []byte) (asked bool) {
 	if len(payload) == 1 {
-		c.Queue().MarkAnswered(payload[0])
-	} else {
-		c.Queue().PingAnswered()
+		return c.Queue().MarkAnswered(payload[0])
 	}
+	return c.Queue().PingAnswered()
 }
 
 func (c *connection) Idle() (heldBytes int) {

@@ -95,13 +95,18 @@ func (r *reader) holdsInput() bool { return r != nil && r.buffer.Buffered() > 0 
 
 func (r *reader) noteControlFrame() {
 	r.spent, r.betweenMessages = true, !r.inMessage && !r.holdsInput()
+	r.connection.NoteControlFrame()
 }
 
 func (r *reader) Read(p []byte) (int, error) {
 	if r.betweenMessages {
 		return 0, errNoMessage
 	}
+	// Input is paid for here, since the library hands on neither control frames nor empty fragments.
+	// It reads so little ahead that a price for each read is one for every three frames at least.
+	r.connection.PayOrWait()
 	n, err := r.connection.socket.Read(p)
+	r.connection.NoteInput(n)
 	r.broken = err != nil
 	return n, err
 }
