@@ -119,6 +119,12 @@ func (g *Gateway) Publish(channel string, data []byte) (receivers int, err error
 	return receivers, err
 }
 
+// Delete forgets what a channel has kept, tells its subscribers, and returns how many copies were queued on this node.
+func (g *Gateway) Delete(channel string) (receivers int, err error) {
+	err = g.sessions.Trusted().Publish(&session.One{Channel: []byte(channel), Delete: true}, func(n int) { receivers = n })
+	return receivers, err
+}
+
 // Recheck does what POST /api/recheck does, for a user, a channel or both. The other may be "".
 func (g *Gateway) Recheck(user, channel string) error {
 	if user == "" && channel == "" {

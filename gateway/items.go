@@ -55,15 +55,15 @@ func (p *publishRequest) Upcoming(yield func(session.Action, string) bool) {
 }
 
 func (p *publishRequest) readItem(item *wire.Command) (message session.Publish, channels [][]byte, err error) {
-	message = session.Publish{Channel: item.Channel, Data: item.Data, JSON: true}
+	message = session.Publish{Channel: item.Channel, Data: item.Data, JSON: true, Delete: item.Delete}
 	switch {
 	case item.Other != nil:
-		err = fmt.Errorf(`there is no field %.40q: a message has "channel" or "channels", "data", and perhaps "exclude"`, item.Other)
+		err = fmt.Errorf(`there is no field %.40q: a message has "channel" or "channels", "data" or "delete", and perhaps "exclude"`, item.Other)
 	case item.Type != nil && string(item.Type) != "publish":
 		err = fmt.Errorf(`"type" is %.40q, and this route can only publish`, item.Type)
 	case item.Err != nil && !errors.Is(item.Err, wire.ErrNotObject):
 		err = item.Err
-	case item.Channel == nil && item.Channels == nil || item.Data == nil:
+	case item.Channel == nil && item.Channels == nil || item.Data == nil && !item.Delete:
 		err = errors.New(`a message needs "channel" and "data", as in {"channel":"room.1","data":"hi"}`)
 	case item.Channel != nil && item.Channels != nil:
 		err = errors.New(`a message has "channel" or "channels", and not both`)

@@ -17,6 +17,21 @@ const (
 	largestPage = 1000
 )
 
+var errBadAfter = session.Refuse(session.BadRequest, `after must be the "next" of an earlier page`)
+
+func pageAsked(c echo.Context) (limit int, after []byte, err error) {
+	limit = defaultPage
+	if written := c.QueryParam("limit"); written != "" {
+		if limit, err = strconv.Atoi(written); err != nil || limit < 1 {
+			return 0, nil, session.Refuse(session.BadRequest, "limit is a whole number from 1, and %.40q is not", written)
+		}
+	}
+	if after, err = base64.RawURLEncoding.DecodeString(c.QueryParam("after")); err != nil {
+		return 0, nil, errBadAfter
+	}
+	return min(limit, largestPage), after, nil
+}
+
 // answerList sends the page of items that limit and after ask for, in the order of their keys, which are distinct.
 // A page begins after a key, not at an index, so that items which come and go do not shift the rest.
 func answerList[T any](c echo.Context, request *session.Request, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
@@ -25,17 +40,9 @@ func answerList[T any](c echo.Context, request *session.Request, items []T, key 
 
 // answerListIn is answerList for an answer that begins with other fields.
 func answerListIn[T any](c echo.Context, request *session.Request, head wire.Object, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
-	limit := defaultPage
-	if written := c.QueryParam("limit"); written != "" {
-		var err error
-		if limit, err = strconv.Atoi(written); err != nil || limit < 1 {
-			return session.Refuse(session.BadRequest, "limit is a whole number from 1, and %.40q is not", written)
-		}
-		limit = min(limit, largestPage)
-	}
-	after, err := base64.RawURLEncoding.DecodeString(c.QueryParam("after"))
+	limit, after, err := pageAsked(c)
 	if err != nil {
-		return session.Refuse(session.BadRequest, `after must be the "next" of an earlier page`)
+		return err
 	}
 
 	// Only the page and one more are kept, so that the rest need no sorting.

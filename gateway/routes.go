@@ -23,6 +23,7 @@ func (g *Gateway) newRoutes() http.Handler {
 	e.GET("/ws", g.upgrade)
 	e.POST("/api/publish", g.caller(g.publish))
 	e.GET("/api/presence", g.caller(g.listPresence))
+	e.GET("/api/history", g.caller(g.listHistory))
 	e.POST("/api/recheck", g.caller(g.recheck))
 
 	e.GET("/api/channels", g.admin(g.listChannels))

@@ -88,6 +88,8 @@ func (e *encoder) in(format *Format) *encodedRun {
 func (r *encodedRun) Len() int         { return len(r.messages) }
 func (r *encodedRun) Key(i int) string { return r.messages[i].Channel }
 
+func (r *encodedRun) Seq(i int) uint64 { return r.messages[i].Position.Seq }
+
 func (r *encodedRun) All() *queue.Delivery {
 	if r.all.Head == nil {
 		r.all = r.encode(r.format, r.messages)

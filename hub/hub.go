@@ -51,8 +51,9 @@ type Hub struct {
 	watchersMu sync.RWMutex
 	watchers   map[string]*watchers // by channel
 
-	pages  *pages
-	stream stream
+	retention atomic.Pointer[engine.Retention]
+	pages     *pages
+	stream    stream
 
 	subscriptions atomic.Int64
 	paused        sync.Map // each *pause, by its *subscription, which so stays small
@@ -74,7 +75,7 @@ func New(options Options) (*Hub, error) {
 		h.queues.Close()
 		return nil, err
 	}
-	h.engine.History.Retain(options.Retention)
+	h.Retain(options.Retention)
 	return h, nil
 }
 
@@ -97,7 +98,12 @@ func (h *Hub) Limits() queue.Limits { return *h.queues.Limits() }
 func (h *Hub) SetLimits(limits queue.Limits) { h.queues.SetLimits(limits) }
 
 // Retain replaces the rules for kept messages.
-func (h *Hub) Retain(retention engine.Retention) { h.engine.History.Retain(retention) }
+func (h *Hub) Retain(retention engine.Retention) {
+	h.retention.Store(&retention)
+	h.engine.History.Retain(retention)
+}
+
+func (h *Hub) keeps(channel string) bool { return h.retention.Load().RuleFor(channel) >= 0 }
 
 // Ready reports why the engine cannot work just now.
 func (h *Hub) Ready() error { return h.engine.Ready() }

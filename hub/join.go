@@ -12,6 +12,8 @@ type SubscribeOptions struct {
 	Latest   bool          // only each channel's newest value matters
 	Interval time.Duration // implies Latest: at most one value per channel in this time
 	Snapshot bool          // open with the newest values, as Latest does, and mark them as such
+	History  int           // open with so many kept messages of each channel, unless Since is honoured
+	Synced   []byte        // if set, the frame that follows the opening messages
 	Since    *string       // a cursor to catch up from; for channels only
 	Presence bool          // for channels only
 	View     PresenceView  // with Presence
@@ -27,7 +29,7 @@ type PresenceView struct {
 type Confirmation struct {
 	Name      engine.Name
 	Count     int
-	Position  engine.Position // on a kept channel: just before the first message that follows
+	Position  engine.Position // on a kept channel, unless a history follows: just before the first message that follows
 	Recovered *bool           // after Since
 	Replayed  int             // how many missed messages follow
 }
@@ -86,17 +88,39 @@ func (p *Pending) Join(permit Permit) {
 		s.hub.release(p.topic)
 		s.unwatch(sub)
 	}
-	var values *queue.Latest
-	if p.options.Latest || p.options.Snapshot {
-		marked := p.options.Snapshot
-		values = s.NewLatest(!p.options.Latest, func() queue.Source {
-			return &snapshot{subscriber: s, name: name, marked: marked, since: s.hub.pages.now()}
-		})
-	}
+	values := p.newLatest()
 	p.enter(sub, values)
 	if sub.permit, p.confirmation.Count = permit, s.Count(); p.options.Presence {
-		sub.watch = s.hub.watch(name.Text, s, p.options.View)
+		sub.watch = s.hub.watch(name.Text, s, p.options.View, values)
 	}
+}
+
+// opensFromStore reports whether the subscription has a snapshot or a history.
+func (o *SubscribeOptions) opensFromStore() bool { return o.Latest || o.Snapshot || o.History > 0 }
+
+// syncsInSlot reports whether nothing that comes after the reply's slot is part of the opening.
+func (o *SubscribeOptions) syncsInSlot() bool { return !o.opensFromStore() && !o.Presence }
+
+// newLatest returns nil for a plain subscription.
+func (p *Pending) newLatest() *queue.Latest {
+	s, name, o := p.subscriber, p.topic.name, &p.options
+	if !o.opensFromStore() && o.Synced == nil {
+		return nil
+	}
+	opening := queue.Opening{Synced: o.Synced, Listed: o.Presence}
+	var stored func() queue.Source
+	if count, marked, throttled, synced := o.History, o.Snapshot, o.Interval > 0, o.Synced != nil; count > 0 {
+		opening.Kept, stored = s.hub.keeps, func() queue.Source {
+			return &history{subscriber: s, name: name, count: count, marked: marked, throttled: throttled, began: time.Now(), since: s.hub.pages.now()}
+		}
+	} else if o.opensFromStore() {
+		stored = func() queue.Source {
+			return &snapshot{subscriber: s, name: name, marked: marked, synced: synced, since: s.hub.pages.now()}
+		}
+	}
+	values := s.NewLatest(!o.Latest, stored)
+	values.SetOpening(opening)
+	return values
 }
 
 // enter starts the live messages, behind a slot for the reply. Both happen under the topic's lock,
@@ -109,25 +133,35 @@ func (p *Pending) enter(sub *subscription, values *queue.Latest) {
 		t.remove(sub, true)
 	}
 	t.add(member{p.subscriber, values, sub}, p.options.Interval)
-	if values != nil {
+	if values != nil && !p.options.syncsInSlot() {
 		p.opening = values.NewSnapshot()
 	}
 	if position := &p.confirmation.Position; t.last.Epoch == position.Epoch {
 		position.Seq = max(position.Seq, t.last.Seq)
 	}
-	p.slot = p.subscriber.Reserve()
+	if p.slot = p.subscriber.Reserve(); values != nil && p.options.syncsInSlot() {
+		p.subscriber.Send(p.options.Synced)
+	}
 }
 
 // Confirm queues the frames that reply returns, ahead of everything that the subscription brings.
 func (p *Pending) Confirm(reply func(Confirmation) []byte) {
 	if s := p.subscriber; p.options.Since == nil || p.options.Latest {
-		s.Fill(p.slot, reply(p.confirmation))
+		s.Fill(p.slot, reply(p.withoutCursor(p.confirmation)))
 	} else {
 		p.catchUp(reply)
 	}
 	if p.subscriber.hub.queues.Evict(); p.opening != nil {
 		p.opening.Start(true)
 	}
+}
+
+// withoutCursor keeps a client that is cut off before its history from resuming after it.
+func (p *Pending) withoutCursor(c Confirmation) Confirmation {
+	if p.options.History > 0 {
+		c.Position = engine.Position{}
+	}
+	return c
 }
 
 func (p *Pending) catchUp(reply func(Confirmation) []byte) {
@@ -139,6 +173,11 @@ func (p *Pending) catchUp(reply func(Confirmation) []byte) {
 		missed.after.Seq <= c.Position.Seq && p.gaps == p.topic.gaps.Load() {
 		c.Replayed, onlyPage, *c.Recovered = missed.check()
 	}
+	if !*c.Recovered {
+		c = p.withoutCursor(c)
+	} else if p.options.History > 0 {
+		missed.opening, p.opening = p.opening, nil
+	}
 	if c.Replayed > 0 {
 		c.Position = missed.after // the client may store it before the replay has arrived
 	}
@@ -147,5 +186,7 @@ func (p *Pending) catchUp(reply func(Confirmation) []byte) {
 		return
 	}
 	missed.encode(onlyPage, func(d *queue.Delivery) { s.PutDelivery(p.slot, d) })
-	s.Fill(p.slot, nil)
+	if s.Fill(p.slot, nil); missed.opening != nil {
+		missed.opening.Cancel()
+	}
 }

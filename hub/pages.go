@@ -44,6 +44,7 @@ type pageKind uint8
 
 const (
 	valuesPage pageKind = iota
+	historyPage
 	replayPage
 	presencePage
 )
@@ -53,6 +54,9 @@ type pageKey struct {
 	name  engine.Name
 	from  string
 	after engine.Position
+
+	within engine.Bookmark // of from
+	count  int             // for each channel
 }
 
 // A pageRequest is served by any read that began after since: an earlier one could be from before the reader subscribed.
@@ -70,6 +74,7 @@ type page struct {
 	more    bool
 	entries []engine.Entry
 	encoded encodedPage
+	readAt  time.Time // when the messages had their Age
 
 	key  pageKey
 	done chan struct{}
@@ -121,6 +126,7 @@ func (all *pages) joinOrRead(r *pageRequest) (*page, error) {
 		all.begin(p, previous)
 		defer all.finish(p, time.Now())
 		p.err = r.fetch(p)
+		p.readAt = time.Now()
 		r.payer.ChargeRead(p.work())
 	}
 	return p, nil

@@ -42,18 +42,18 @@ func (s *Subscriber) Resume(name engine.Name) {
 		snapshot.Start(false)
 	}
 	if p.view != nil {
-		sub.watch = s.hub.watch(name.Text, s, *p.view)
+		sub.watch = s.hub.watch(name.Text, s, *p.view, p.member.latest)
 	}
 }
 
 func (p *pause) enter(t *topic) (slot *queue.Slot, snapshot *queue.Feed) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	m := p.member
+	m := &p.member
 	if m.latest = m.latest.Again(); m.latest != nil {
 		snapshot = m.latest.NewSnapshot()
 	}
-	t.add(m, p.interval)
+	t.add(*m, p.interval)
 	return m.subscriber.Reserve(), snapshot
 }
 

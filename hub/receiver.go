@@ -73,18 +73,21 @@ func (r receiver) Gap(name engine.Name) {
 	} else if t := r.find(name); t != nil {
 		topics = []*topic{t}
 	}
-	told := map[*Subscriber]bool{}
+	// The gap comes after all of the old openings, and before any of the new.
+	untold := map[*Subscriber]bool{}
 	var snapshots []*queue.Feed
 	for _, t := range topics {
 		for _, m := range t.interrupt() {
-			if !told[m.subscriber] {
-				told[m.subscriber] = true
-				m.subscriber.tellGap(name)
-			}
-			if m.latest != nil {
+			if untold[m.subscriber] = true; m.latest != nil {
+				m.latest.AwaitList()
 				snapshots = append(snapshots, m.latest.NewSnapshot())
 			}
 		}
+	}
+	for s := range untold {
+		s.tellGap(name)
+	}
+	for _, t := range topics {
 		if w := r.watchersOf(t.name); w != nil {
 			w.resetAll()
 		}

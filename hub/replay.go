@@ -14,8 +14,9 @@ type replay struct {
 	subscriber     *Subscriber
 	name           engine.Name
 	after, through engine.Position
-	since          uint64 // when it began, by the pages' clock
-	bytes          int    // about how many, once it is checked
+	since          uint64      // when it began, by the pages' clock
+	bytes          int         // about how many, once it is checked
+	opening        *queue.Feed // the history that it stands in for, if any
 }
 
 // read returns the subscriber's own copy of the next page, and moves on. The page must be released.
@@ -25,13 +26,13 @@ func (r *replay) read() (messages []engine.Message, more bool, release func(), e
 	if err != nil {
 		return nil, false, nil, err
 	}
-	more = p.more
+	more, waited := p.more, time.Since(p.readAt)
 	for _, m := range p.Messages {
 		if m.Position.Seq > r.through.Seq {
 			more = false
 			break
 		}
-		if r.after = m.Position; !r.subscriber.leftOutBy(m.Skip) {
+		if r.after, m.Age = m.Position, m.Age+waited; !r.subscriber.leftOutBy(m.Skip) {
 			messages = append(messages, m)
 		}
 	}
@@ -70,10 +71,16 @@ func (r *replay) NextPage(feed *queue.Feed) (done bool, _ error) {
 	page, more, release, err := r.read()
 	if err != nil { // it was there a moment ago, and the live messages cannot wait for it
 		feed.Send(r.subscriber.client().Missed(r.name))
+		if r.opening != nil {
+			r.opening.Start(false)
+		}
 		return true, nil
 	}
 	defer release()
 	feed.InTurn(r.size(page), func() { r.encode(page, feed.Deliver) })
+	if !more && r.opening != nil {
+		r.opening.Cancel()
+	}
 	return !more, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
 )
 
@@ -56,6 +57,7 @@ type throttled struct {
 type dueValue struct {
 	channel string
 	value   queue.Delivery
+	seq     uint64
 	audience
 }
 
@@ -116,10 +118,10 @@ func (th *throttle) deliver(run queue.Run, skip string, congested []*queue.Queue
 			th.begin(c)
 		}
 		value := *run.One(i)
-		th.addDue(dueValue{channel, value, audience{c.seen, th.joins, skip}})
+		th.addDue(dueValue{channel, value, run.Seq(i), audience{c.seen, th.joins, skip}})
 		if c.seen > 0 {
 			grown += value.Size - c.value.Size
-			c.value, c.audience = value, audience{0, c.seen, skip}
+			c.value, c.seq, c.audience = value, run.Seq(i), audience{0, c.seen, skip}
 		}
 		c.seen = th.joins
 	}
@@ -154,7 +156,7 @@ func (th *throttle) endIntervals() {
 			freed += throttledOverhead + len(c.channel)
 			continue
 		}
-		th.addDue(dueValue{c.channel, c.value, audience{c.after, min(c.through, c.rested), c.skip}})
+		th.addDue(dueValue{c.channel, c.value, c.seq, audience{c.after, min(c.through, c.rested), c.skip}})
 		if c.after, c.rested = max(c.after, c.rested), c.seen; c.empty() {
 			freed, c.value = freed+c.value.Size, queue.Delivery{}
 		}
@@ -201,6 +203,7 @@ func (th *throttle) send(viewers []viewer, congested []*queue.Queue) []*queue.Qu
 			} else {
 				runs = appendValue(runs, th.format, v.channel, v.value.Head.Bytes(), th.group.Step())
 			}
+			number(runs, due[0].seq)
 		}
 		seal(runs)
 		for i := range viewers {
@@ -237,7 +240,13 @@ func (th *throttle) Dropped(queue.Limit, int) {
 	viewers := slices.Clone(th.viewers)
 	th.topic.mu.Unlock()
 	for _, v := range viewers {
-		v.subscriber.tellGap(th.topic.name)
-		v.latest.NewSnapshot().Start(false)
+		v.reopen(th.topic.name)
 	}
+}
+
+func (v *viewer) reopen(name engine.Name) {
+	defer v.subscriber.Recover()
+	snapshot := v.latest.NewSnapshot()
+	snapshot.Restart(v.subscriber.client().Missed(name))
+	snapshot.Start(false)
 }

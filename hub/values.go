@@ -11,6 +11,7 @@ import (
 type values struct {
 	format *Format
 	keys   []string
+	seqs   []uint64
 	ends   []int // of each in joined
 	joined []byte
 	all    queue.Delivery
@@ -31,6 +32,12 @@ func appendValue(runs []*values, format *Format, key string, encoded []byte, max
 }
 
 func largeValue(key string, d *queue.Delivery) *values { return &values{keys: []string{key}, all: *d} }
+
+// number gives the value that was added last its Seq.
+func number(runs []*values, seq uint64) {
+	last := runs[len(runs)-1]
+	last.seqs = append(last.seqs, seq)
+}
 
 // seal returns the size of the runs.
 func seal(runs []*values) (bytes int) {
@@ -63,3 +70,7 @@ func (v *values) Len() int                  { return len(v.keys) }
 func (v *values) Key(i int) string          { return v.keys[i] }
 func (v *values) All() *queue.Delivery      { return &v.all }
 func (v *values) One(i int) *queue.Delivery { return v.part(i, i+1) }
+func (v *values) Seq(i int) uint64          { return v.seqs[i] }
+
+// Part implements queue.Stored.
+func (v *values) Part(from, to int) *queue.Delivery { return v.part(from, to) }

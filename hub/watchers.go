@@ -46,6 +46,7 @@ type watch struct {
 	selection
 	watchers   *watchers
 	subscriber *Subscriber
+	opening    *queue.Latest  // nil unless the subscription has one
 	memory     *queue.Holding // its view, and its share of the roster
 
 	mu    sync.Mutex // held for each send, so that none follows the end
@@ -64,8 +65,8 @@ func (h *Hub) watchersOf(name engine.Name) *watchers {
 	return h.watchers[name.Text]
 }
 
-func (h *Hub) watch(channel string, s *Subscriber, view PresenceView) *watch {
-	added := &watch{selection: view.selection(), subscriber: s, memory: h.NewHolding(s.Owner())}
+func (h *Hub) watch(channel string, s *Subscriber, view PresenceView, opening *queue.Latest) *watch {
+	added := &watch{selection: view.selection(), subscriber: s, opening: opening, memory: h.NewHolding(s.Owner())}
 	added.memory.Add(added.size())
 	h.watchersMu.Lock()
 	defer h.watchersMu.Unlock()
@@ -112,6 +113,9 @@ func (w *watch) send(news *announcement) queue.Outcome {
 	defer w.mu.Unlock()
 	if w.total = news.Total; w.ended {
 		return queue.Refused
+	}
+	if news.Reset {
+		defer w.opening.Listed()
 	}
 	return news.sendTo(w.subscriber)
 }

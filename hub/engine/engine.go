@@ -62,15 +62,38 @@ type History interface {
 	// Newest returns the newest kept message of some matching channels, in the order of their names and
 	// from the given name on. It settles.
 	Newest(name Name, from string) (Values, error)
+
+	// Last returns the last so many kept messages of some matching channels, by name and then oldest first. It settles.
+	// A channel that is too large for a page has pages of its own, which go on to its newest at the time of reading.
+	// Only those show a deletion.
+	Last(name Name, count int, from Place) (Values, error)
 }
 
-// Values are one page of newest messages.
+// A Place is where a page of Last begins. With a zero Bookmark, it is before that channel.
+type Place struct {
+	Channel string
+	Bookmark
+}
+
+// A Bookmark is a place inside a channel.
+type Bookmark struct {
+	Seq  uint64 // of the last message that has been given
+	Back int    // if positive, none has: the first is so many back, counting from Seq
+}
+
+// Midway reports whether some of the channel's messages have been given.
+func (b Bookmark) Midway() bool { return b.Seq != 0 && b.Back == 0 }
+
+// Values are one page of kept messages.
 type Values struct {
 	Messages []Message // may be empty on any page
 	Next     string    // the name to go on from, or "" at the end
 	Scanned  int       // bytes in the names that were looked at, matching or not
 	Steps    int       // that matching them took, as glob counts those
 	Doubtful bool      // a message may have been published and not stored, so a value may be stale or missing
+
+	Within Bookmark // of Next
+	Broken bool     // messages after a Bookmark are no longer kept
 }
 
 // pageSteps are about two milliseconds of matching.
@@ -92,8 +115,12 @@ func (v *Values) Filter(pattern string) (matches func(channel string) bool) {
 	}
 }
 
-// PageBytes is the size of the payloads at which a page ends.
-const PageBytes = 256 << 10
+const (
+	// PageBytes is the size of the payloads at which a page ends.
+	PageBytes = 256 << 10
+	// MessageOverhead is what Last counts for a message beside its payload.
+	MessageOverhead = 160
+)
 
 // Presence holds who is in each channel. One entry's changes take effect in the order of the calls.
 type Presence interface {

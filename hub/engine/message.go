@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"time"
 	"unicode/utf8"
 )
 
@@ -56,6 +57,13 @@ type Message struct {
 	Skip      string   // the Sender of the subscriber that must not receive it, if any
 	Position  Position // set by the engine on a kept channel
 
+	// Deleted says that the channel forgets what it has kept. Data is then Null.
+	Deleted bool
+
+	// Stored is set on a message that comes from the History, which was published Age ago.
+	Stored bool
+	Age    time.Duration
+
 	// Snapshot is set on a stored value that goes to a subscription with the option of that name.
 	Snapshot bool
 
@@ -63,6 +71,9 @@ type Message struct {
 	// known to be JSON, so that many patterns do not each pay for the conversion.
 	Rendered []byte
 }
+
+// Null is the payload of a deletion, for readers who know of no such thing.
+const Null = "null"
 
 // A Result is the outcome of publishing one Message.
 type Result struct {

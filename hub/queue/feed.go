@@ -31,6 +31,7 @@ type Feed struct {
 
 	latest    *Latest             // whose snapshot it is, if it is one
 	overtaken map[string]struct{} // the keys that have had a live value
+	history   *history            // in place of those, if it gives more than the newest
 	charged   int
 
 	pinned  []*Chunk // shared pages that are not written yet
@@ -185,6 +186,7 @@ func (f *Feed) end() {
 		q.closeSlot(f.slot)
 	} else {
 		f.latest.snapshot = nil
+		f.dropHeld()
 		q.feeds.snapshots = slices.DeleteFunc(q.feeds.snapshots, func(other *Feed) bool { return other == f })
 	}
 }
@@ -223,7 +225,9 @@ func (q *Queue) readPage(f *Feed) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if done {
-		f.end()
+		f.finish()
+	} else if list := q.feeds.snapshots; err == nil && f.history != nil && !f.ended {
+		q.feeds.snapshots = slices.Concat(list[1:], list[:1]) // live messages wait for the others too
 	}
 	if err == nil {
 		q.feeds.reading = false

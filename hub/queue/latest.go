@@ -11,6 +11,7 @@ const valueOverhead = 128
 type Run interface {
 	Len() int
 	Key(i int) string
+	Seq(i int) uint64 // rises along each key, or is 0
 	All() *Delivery
 	One(i int) *Delivery
 }
@@ -30,7 +31,8 @@ type latestValues struct {
 type Latest struct {
 	queue    *Queue
 	lossless bool
-	stored   func() Source // of its snapshots
+	stored   func() Source // of its snapshots, or nil if they are empty
+	opening  opening
 
 	values   map[string]*value
 	snapshot *Feed // the one being sent, if any
@@ -44,7 +46,7 @@ type value struct {
 	newest Delivery // empty if there is nothing to send
 }
 
-// NewLatest begins a subscription. One that is lossless skips nothing, and is only there for its snapshots.
+// NewLatest begins a subscription. One that is lossless skips nothing, and is only there for its Opening.
 func (q *Queue) NewLatest(lossless bool, stored func() Source) *Latest {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -66,7 +68,9 @@ func (l *Latest) Again() *Latest {
 	if l == nil {
 		return nil
 	}
-	return l.queue.NewLatest(l.lossless, l.stored)
+	again := l.queue.NewLatest(l.lossless, l.stored)
+	again.SetOpening(l.opening.Opening)
+	return again
 }
 
 // Deliver is Queue.Deliver for this subscription. To a reader that keeps up, it is the same.
@@ -77,6 +81,14 @@ func (l *Latest) Deliver(run Run) Outcome {
 	if l.ended {
 		return Refused
 	}
+	if l.hold(run, false) {
+		return q.added(woken)
+	}
+	return l.deliver(run)
+}
+
+func (l *Latest) deliver(run Run) Outcome {
+	q := l.queue
 	l.overtake(run)
 	switch {
 	case l.lossless:
@@ -101,6 +113,7 @@ func (l *Latest) Deliver(run Run) Outcome {
 func (l *Latest) Skip(run Run) {
 	l.queue.mu.Lock()
 	defer l.queue.mu.Unlock()
+	l.hold(run, true)
 	l.overtake(run)
 	for i := range run.Len() {
 		if v := l.values[run.Key(i)]; v != nil {

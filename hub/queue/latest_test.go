@@ -13,6 +13,7 @@ func (idleWriter) Wake(bool) {}
 type oneValue string
 
 func (oneValue) Len() int            { return 1 }
+func (oneValue) Seq(int) uint64      { return 0 }
 func (v oneValue) Key(int) string    { return string(v) }
 func (v oneValue) One(int) *Delivery { return v.All() }
 func (v oneValue) All() *Delivery    { return &Delivery{Head: NewChunk([]byte(v), true), Size: len(v)} }

@@ -2,7 +2,7 @@
 // It knows no channel and no socket: anything that calls Unsent and Sent can drain a queue.
 //
 // Locks are taken in this order: the eviction's, a queue's, the budget's. No two queues' locks are held at once.
-// Under a queue's lock run only Writer.Wake, a Run's and a Batch's encoders, the maker of a Latest's Source, and the Group's written function.
+// Under a queue's lock run only Writer.Wake, a Run's and a Batch's encoders, the maker of a Latest's Source, Opening.Kept, and the Group's written function.
 package queue
 
 import (

@@ -8,11 +8,59 @@ func (l *Latest) NewSnapshot() *Feed {
 	if l.snapshot != nil {
 		l.snapshot.end()
 	}
-	f := q.newFeed(l.stored())
-	if f.latest, f.overtaken, f.ended = l, map[string]struct{}{}, l.ended; !l.ended {
+	f := q.newFeed(nil)
+	if l.stored != nil {
+		f.source = l.stored()
+	}
+	if f.latest, f.ended = l, l.ended; !l.ended {
 		l.snapshot = f
+		f.begin()
 	}
 	return f
+}
+
+// begin comes just before a gap, or else at the start.
+func (f *Feed) begin() {
+	switch l := f.latest; {
+	case l.opening.Kept == nil:
+		f.overtaken = map[string]struct{}{}
+	case f.history == nil:
+		f.history = new(history)
+	default:
+		f.history.opened, f.history.idle = "", true
+	}
+	f.latest.oweSynced()
+}
+
+// Restart sends the frame that tells of a gap. The source must then give everything again, from reads that begin later.
+func (f *Feed) Restart(gap []byte) {
+	f.write(func(q *Queue, b *buffer) {
+		q.charge(-f.charged)
+		f.charged = 0
+		if f.begin(); gap != nil {
+			q.pushFrames(b, NewChunk(gap, true))
+		}
+	})
+}
+
+// Cancel is Start for a snapshot that is not needed after all.
+func (f *Feed) Cancel() {
+	f.queue.mu.Lock()
+	defer f.queue.mu.Unlock()
+	f.finish()
+}
+
+// finish is end for a feed that has given all.
+func (f *Feed) finish() {
+	if f.ended || f.latest == nil {
+		f.end()
+		return
+	}
+	if f.history != nil {
+		f.release(AfterAll)
+	}
+	f.end()
+	f.latest.sync()
 }
 
 // Start has a snapshot sent. If the caller can wait for its source, a small one is queued before it returns.
@@ -26,8 +74,15 @@ func (f *Feed) list(claim bool) (claimed *Feed) {
 	q := f.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if f.source == nil {
+		f.finish()
+		return nil
+	}
 	if !f.ended {
 		q.feeds.snapshots = append(q.feeds.snapshots, f)
+	}
+	if f.history != nil {
+		f.history.idle = true
 	}
 	if claim {
 		return q.claimFeed()
@@ -38,7 +93,7 @@ func (f *Feed) list(claim bool) (claimed *Feed) {
 
 func (l *Latest) overtake(run Run) {
 	f := l.snapshot
-	for i := 0; f != nil && i < run.Len(); i++ {
+	for i := 0; f != nil && f.overtaken != nil && i < run.Len(); i++ {
 		key := run.Key(i)
 		if _, known := f.overtaken[key]; !known {
 			f.overtaken[key] = struct{}{}

@@ -13,12 +13,13 @@ import (
 // A Command is what one JSON object asks for. Its slices point into the text that was
 // parsed, and are nil for a field that is absent. Fields that are not known are ignored.
 type Command struct {
-	ID                                                []byte // an integer, as it was written
-	Type, Channel, Pattern, Token, Client, Since, Key []byte // without quotes and escapes
-	Data, State                                       []byte // JSON, as it was written
-	Channels, Exclude, View                           []byte // the same, unchecked; View is the object that "presence" may be
-	Interval, TTL                                     int64  // milliseconds
-	NoEcho, Latest, Snapshot, Presence                bool
+	ID                                                 []byte // an integer, as it was written
+	Type, Channel, Pattern, Token, Client, Since, Key  []byte // without quotes and escapes
+	Data, State                                        []byte // JSON, as it was written
+	Channels, Exclude, View                            []byte // the same, unchecked; View is the object that "presence" may be
+	Interval, TTL                                      int64  // milliseconds
+	History                                            int64
+	NoEcho, Latest, Snapshot, Presence, Synced, Delete bool
 
 	// Other names the first field that is not one of an HTTP publish, be it known or not.
 	Other []byte
@@ -77,6 +78,8 @@ func (c *Command) set(key, value []byte, depth int) {
 		c.Data = c.payload(name, value, depth)
 	case "channels":
 		c.Channels = unlessNull(value)
+	case "delete":
+		c.Delete = unlessNull(value) != nil && c.boolean(name, value)
 	case "exclude":
 		c.Exclude = unlessNull(value)
 	default:
@@ -128,6 +131,10 @@ func (c *Command) setOption(name, value []byte) {
 		c.Latest = c.boolean(name, value)
 	case "snapshot":
 		c.Snapshot = c.boolean(name, value)
+	case "history":
+		c.History, _ = c.integer(name, value)
+	case "synced":
+		c.Synced = c.boolean(name, value)
 	case "client":
 		c.Client = c.text(name, value)
 	case "presence":

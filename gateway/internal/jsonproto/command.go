@@ -52,10 +52,10 @@ func (c *Commands) execute(command *wire.Command) error {
 	}
 	switch string(command.Type) {
 	case "publish":
-		if command.Channel == nil || command.Data == nil {
+		if command.Channel == nil || command.Data == nil && !command.Delete {
 			return cmp.Or(c.require("channel", command.Channel), missing("data"))
 		}
-		return c.Publish(session.Publish{ID: command.ID, Channel: command.Channel, Data: command.Data, JSON: true, NoEcho: command.NoEcho})
+		return c.Publish(session.Publish{ID: command.ID, Channel: command.Channel, Data: command.Data, JSON: true, NoEcho: command.NoEcho, Delete: command.Delete})
 	case "auth", "ping":
 		return c.greet(command)
 	case "subscribe", "psubscribe":
@@ -147,7 +147,8 @@ func (c *Commands) subscribe(command *wire.Command) error {
 		return err
 	}
 	subscribe := session.Subscribe{Names: []engine.Name{name},
-		Latest: command.Latest, Interval: command.Interval, Snapshot: command.Snapshot, Presence: command.Presence}
+		Latest: command.Latest, Interval: command.Interval, Snapshot: command.Snapshot, Presence: command.Presence,
+		History: command.History, Synced: command.Synced}
 	if command.Since != nil {
 		subscribe.Since = new(string(command.Since))
 	}

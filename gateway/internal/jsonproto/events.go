@@ -1,6 +1,7 @@
 package jsonproto
 
 import (
+	"math"
 	"strings"
 
 	"github.com/sluice/sluice/gateway/internal/session"
@@ -26,6 +27,12 @@ func AppendMessage(dst []byte, m *engine.Message, via engine.Name) (head, payloa
 	if m.Snapshot {
 		event = event.Bool("snapshot", true)
 	}
+	if m.Deleted {
+		event = event.Bool("deleted", true)
+	}
+	if m.Stored {
+		event = event.Int("age", m.Age.Milliseconds())
+	}
 	if payload = m.Data; !m.JSON {
 		if m.Rendered == nil {
 			m.Rendered = wire.Render(m.Data)
@@ -47,7 +54,7 @@ var longestPattern = engine.Name{Text: strings.Repeat("*", engine.MaxName), Patt
 // EventSize returns how large a message's event can be.
 func EventSize(m *engine.Message) int {
 	kept := *m
-	kept.Position.Epoch, kept.Snapshot = 1, true
+	kept.Position.Epoch, kept.Snapshot, kept.Stored, kept.Age = 1, true, true, math.MaxInt64
 	head, payload, tail := AppendMessage(nil, &kept, longestPattern)
 	m.Rendered = kept.Rendered
 	return len(head) + len(payload) + len(tail)

@@ -21,6 +21,7 @@ type Publish struct {
 	Channel, Data []byte
 	JSON          bool // Data is known to be JSON
 	NoEcho        bool
+	Delete        bool   // in place of Data
 	Exclude       string // a session to leave out
 }
 
@@ -43,6 +44,9 @@ func (b *batch) forgetPermit() { b.identity = nil }
 
 // add appends a message, if the identity may send it.
 func (b *batch) add(r *Registry, identity *auth.Identity, p *Publish, asker Asker) (*engine.Message, error) {
+	if p.Delete && p.Data != nil && string(p.Data) != engine.Null {
+		return nil, Refuse(BadRequest, `a message has "data" or "delete", and not both`)
+	}
 	if identity != b.identity || string(p.Channel) != b.channel {
 		channel := string(p.Channel)
 		if _, err := r.authorize(Question{identity, MayPublish, engine.Name{Text: channel}, asker}); err != nil {
@@ -54,7 +58,10 @@ func (b *batch) add(r *Registry, identity *auth.Identity, p *Publish, asker Aske
 	b.messages = slices.Grow(b.messages, 1)[:len(b.messages)+1]
 	m := &b.messages[len(b.messages)-1]
 	m.Channel, m.Data, m.JSON, m.From, m.Anonymous = b.channel, p.Data, p.JSON, identity.User, identity.Anonymous
-	m.Skip, b.bytes = p.Exclude, b.bytes+len(p.Data)
+	if p.Delete {
+		m.Data, m.JSON, m.Deleted = []byte(engine.Null), true, true
+	}
+	m.Skip, b.bytes = p.Exclude, b.bytes+len(m.Data)
 	if err := r.Hub.CheckSize(m); err != nil {
 		b.dropLast()
 		return nil, err

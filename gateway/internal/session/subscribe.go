@@ -13,6 +13,8 @@ const (
 	maxInterval = time.Hour
 	// MaxUsers is for presence.
 	MaxUsers = 1000
+	// MaxHistory is for each channel.
+	MaxHistory = 1_000_000
 )
 
 // Subscribe is a command for one or more names, which takes all of them or none.
@@ -22,6 +24,8 @@ type Subscribe struct {
 	View                       hub.PresenceView
 	Interval                   int64   // milliseconds
 	Since                      *string // a cursor
+	History                    int64   // messages for each channel
+	Synced                     bool
 }
 
 func duration(field string, milliseconds int64, limit time.Duration) (time.Duration, error) {
@@ -35,6 +39,8 @@ func (c *Subscribe) options() (hub.SubscribeOptions, error) {
 	interval, err := duration("interval", c.Interval, maxInterval)
 	switch view := c.View; {
 	case err != nil:
+	case c.History < 0 || c.History > MaxHistory:
+		err = Refuse(BadRequest, `"history" is from 0 to %d messages, and this one is %d`, MaxHistory, c.History)
 	case c.Names[0].Pattern && (c.Since != nil || c.Presence):
 		err = Refuse(BadRequest, `"since" and "presence" work on a channel, not on a pattern`)
 	case view.Limit != nil && (*view.Limit < 0 || view.Users != nil):
@@ -42,7 +48,8 @@ func (c *Subscribe) options() (hub.SubscribeOptions, error) {
 	case len(view.Users) > MaxUsers:
 		err = Refuse(TooMany, `"presence" may name %d users, and this names %d`, MaxUsers, len(view.Users))
 	}
-	return hub.SubscribeOptions{Latest: c.Latest, Interval: interval, Snapshot: c.Snapshot, Since: c.Since, Presence: c.Presence, View: c.View}, err
+	return hub.SubscribeOptions{Latest: c.Latest, Interval: interval, Snapshot: c.Snapshot, Since: c.Since, Presence: c.Presence, View: c.View,
+		History: int(c.History)}, err
 }
 
 // Subscribe adds subscriptions, or replaces their options. For each it has confirm
@@ -65,6 +72,9 @@ func (s *Session) Subscribe(c Subscribe, confirm func(hub.Confirmation)) error {
 		}
 	}()
 	for i := 0; err == nil && i < len(c.Names); i++ {
+		if c.Synced {
+			options.Synced = s.protocol.NoticeFrame(Notice{Type: SyncedNotice, Name: c.Names[i]})
+		}
 		var p hub.Pending
 		if p, err = s.subscriber.Prepare(c.Names[i], options); err == nil {
 			pending = append(pending, p)

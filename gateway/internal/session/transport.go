@@ -51,6 +51,7 @@ type NoticeType string
 const (
 	GapNotice          NoticeType = "gap"
 	UnsubscribedNotice NoticeType = "unsubscribed"
+	SyncedNotice       NoticeType = "synced"
 	RecheckNotice      NoticeType = "recheck"
 	LimitsNotice       NoticeType = "limits"
 )

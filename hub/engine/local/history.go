@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/hub/glob"
 )
 
-// history implements engine.History. This file reads it, and store.go and reload.go change it.
+// history implements engine.History. This file and last.go read it, and store.go and reload.go change it.
 //
 // One counter numbers the messages of all channels. That lets a channel be forgotten entirely, and yet
 // never hide a hole: a cursor is valid only if nothing later than it has been dropped, from the channel
@@ -78,7 +78,7 @@ func (h *history) Since(channel string, after, through engine.Position) (page []
 		case size >= engine.PageBytes || len(page) == pageLength:
 			return page, true, nil
 		}
-		page, size = append(page, h.message(r)), size+len(r.data)
+		page, size = append(page, h.message(r, now)), size+len(r.data)
 	}
 	return page, false, nil
 }
@@ -116,15 +116,15 @@ func (h *history) newestByPrefix(prefix, from string, channels int) (page engine
 		}
 		page.Scanned += len(channel)
 		h.refile(l)
-		if r := l.records[len(l.records)-1]; !r.expired(now) {
-			page.Messages, size = append(page.Messages, h.message(r)), size+len(r.data)
+		if r := l.records[len(l.records)-1]; !r.expired(now) && !r.deleted {
+			page.Messages, size = append(page.Messages, h.message(r, now)), size+len(r.data)
 		}
 		return true
 	})
 	return page
 }
 
-func (h *history) message(r *record) engine.Message {
+func (h *history) message(r *record, now time.Duration) engine.Message {
 	return engine.Message{Channel: r.log.channel, Data: r.data, JSON: r.json, From: r.from, Anonymous: r.anonymous,
-		Skip: r.skip, Position: engine.Position{Epoch: h.epoch, Seq: r.seq}}
+		Skip: r.skip, Position: engine.Position{Epoch: h.epoch, Seq: r.seq}, Deleted: r.deleted, Stored: true, Age: now - r.at}
 }

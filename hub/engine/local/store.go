@@ -60,6 +60,7 @@ type record struct {
 	data            []byte
 	from, skip      string
 	json, anonymous bool
+	deleted         bool // it stands for all that came before, so that no cursor passes over a deletion
 	seq             uint64
 	at              time.Duration // since the history started
 
@@ -96,7 +97,11 @@ func (h *history) add(messages []engine.Message) (started bool) {
 		m := &messages[i]
 		h.seq++
 		m.Position = engine.Position{Epoch: h.epoch, Seq: h.seq}
-		h.append(l, &record{data: bytes.Clone(m.Data), from: m.From, skip: m.Skip, json: m.JSON, anonymous: m.Anonymous, seq: h.seq, at: now})
+		h.append(l, &record{data: bytes.Clone(m.Data), from: m.From, skip: m.Skip, json: m.JSON, anonymous: m.Anonymous,
+			deleted: m.Deleted, seq: h.seq, at: now})
+		for m.Deleted && len(l.records) > 1 {
+			h.dropOldest(l)
+		}
 	}
 	// A publisher makes room for itself alone. What a lowered bound leaves over is for Retain to drop.
 	h.trim(h.held.minus(before))

@@ -19,6 +19,7 @@ type header struct {
 	From      string `json:"from,omitempty"`
 	Anonymous bool   `json:"anonymous,omitempty"`
 	Skip      string `json:"skip,omitempty"`
+	Deleted   bool   `json:"deleted,omitempty"`
 	Epoch     uint64 `json:"epoch,omitempty,string"`
 	Seq       uint64 `json:"seq,omitempty,string"`
 }
@@ -26,7 +27,7 @@ type header struct {
 // encodeMessage returns what to publish for a message that is not kept.
 // A payload that would pass for an envelope is put in one, so it cannot forge one.
 func encodeMessage(m *engine.Message) string {
-	h, payload := header{From: m.From, Anonymous: m.Anonymous, Skip: m.Skip}, string(m.Data)
+	h, payload := header{From: m.From, Anonymous: m.Anonymous, Skip: m.Skip, Deleted: m.Deleted}, string(m.Data)
 	if h == (header{}) && !strings.HasPrefix(payload, envelopeMagic) {
 		return payload
 	}
@@ -44,7 +45,10 @@ func decodeMessage(channel, published string) (engine.Message, bool) {
 	if !whole || !known || !fromJSON(line, &h) {
 		return engine.Message{}, false
 	}
-	return engine.Message{Channel: channel, Data: []byte(payload), From: h.From, Anonymous: h.Anonymous, Skip: h.Skip,
+	if h.Deleted {
+		payload = engine.Null
+	}
+	return engine.Message{Channel: channel, Data: []byte(payload), From: h.From, Anonymous: h.Anonymous, Skip: h.Skip, Deleted: h.Deleted,
 		Position: engine.Position{Epoch: h.Epoch, Seq: h.Seq}}, true
 }
 

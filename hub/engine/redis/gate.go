@@ -14,6 +14,7 @@ const maxReads = 4
 const (
 	callCost   = 25 * time.Microsecond
 	stringCost = 1500 * time.Nanosecond
+	entryCost  = 1000 * time.Nanosecond // of a stream, where no script handles it
 	byteCost   = 4 * time.Nanosecond
 	readRate   = time.Second / 2 // in each second
 	readBurst  = time.Second
@@ -29,19 +30,27 @@ func newReadGate() readGate {
 	return readGate{make(chan struct{}, maxReads), rate.NewLimiter(rate.Limit(readRate), int(readBurst))}
 }
 
-// readPage waits for its turn. A page's size shows only afterwards, so it is the next reader who waits for that.
-func (c *connection) readPage(call func() rueidis.RedisResult) ([]string, error) {
+// inTurn waits for its turn to read. A page's size shows only afterwards, so it is the next reader who waits for that.
+func (c *connection) inTurn(read func() (cost time.Duration, err error)) error {
 	g := &c.reads
 	g.underWay <- struct{}{} // those ahead end when the connection does
 	defer func() { <-g.underWay }()
 	if g.budget.WaitN(c.alive, int(callCost)) != nil {
-		return nil, errDown
+		return errDown
 	}
-	page, err := call().AsStrSlice()
-	var cost time.Duration
-	for _, text := range page {
-		cost += stringCost + byteCost*time.Duration(len(text))
-	}
+	cost, err := read()
 	g.budget.ReserveN(time.Now(), int(min(cost, readBurst)))
-	return page, c.translate(err)
+	return c.translate(err)
+}
+
+// readPage is inTurn for a list of strings.
+func (c *connection) readPage(call func() rueidis.RedisResult) (page []string, err error) {
+	err = c.inTurn(func() (cost time.Duration, err error) {
+		page, err = call().AsStrSlice()
+		for _, text := range page {
+			cost += stringCost + byteCost*time.Duration(len(text))
+		}
+		return cost, err
+	})
+	return page, err
 }

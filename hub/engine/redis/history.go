@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -21,9 +22,11 @@ const (
 	viaSluice    = "sluice"
 	viaAnonymous = "anonymous"
 	viaPlain     = "plain"
+
+	deletionMark = "-" // before one of those
 )
 
-// history implements engine.History. Its Retain is in rules.go.
+// history implements engine.History. Its Retain is in rules.go, and its Last in last.go.
 type history struct{ *node }
 
 // A streamEntry is a kept message, as lua/store.lua's describe gives it.
@@ -36,16 +39,23 @@ type streamEntry struct {
 
 const streamEntryFields = 6
 
-func readStreamEntry(fields []string, channel string, epoch uint64) streamEntry {
-	s := streamEntry{seq: number(fields[0]), prev: number(fields[1]), plain: fields[4] == viaPlain}
-	s.Message = engine.Message{Channel: channel, Data: []byte(fields[2]), From: fields[3], Anonymous: fields[4] == viaAnonymous, Skip: fields[5]}
+func readStreamEntry(fields []string, channel string, present engine.Position) streamEntry {
+	via, deleted := strings.CutPrefix(fields[4], deletionMark)
+	s := streamEntry{seq: number(fields[0]), prev: number(fields[1]), plain: via == viaPlain}
+	s.Message = engine.Message{Channel: channel, Data: []byte(fields[2]), From: fields[3], Anonymous: via == viaAnonymous, Skip: fields[5],
+		Deleted: deleted, Stored: true, Age: ageOf(s.seq, present), Position: engine.Position{Seq: s.seq}}
 	if !utf8.ValidString(s.From) {
 		s.seq = 0
 	}
 	if !s.plain {
-		s.Position = engine.Position{Epoch: epoch, Seq: s.seq}
+		s.Position.Epoch = present.Epoch
 	}
 	return s
+}
+
+// ageOf goes by Redis's clock alone.
+func ageOf(seq uint64, present engine.Position) time.Duration {
+	return time.Duration(present.Seq-min(seq, present.Seq)) * time.Microsecond
 }
 
 func expired(seq uint64, ttl time.Duration, present engine.Position) bool {
@@ -116,7 +126,7 @@ func (h history) Since(channel string, after, through engine.Position) (page []e
 			return nil, false, engine.ErrMissing
 		}
 		for fields := range slices.Chunk(entries, streamEntryFields) {
-			s := readStreamEntry(fields, channel, present.Epoch)
+			s := readStreamEntry(fields, channel, present)
 			if s.seq <= reached || s.prev > reached || s.plain {
 				return nil, false, engine.ErrMissing
 			}
@@ -154,20 +164,10 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 			return page, err
 		}
 	}
-	channels, allStored := []string{name.Text}, c.barriers.allStored.Load()
-	if name.Pattern {
-		if channels, page.Next, err = c.listChannels(glob.Prefix(name.Text), from); err != nil {
-			return page, err
-		}
-	}
-	for _, channel := range channels {
-		page.Scanned += len(channel)
-	}
-	if name.Pattern {
-		matches := page.Filter(name.Text)
-		channels = slices.DeleteFunc(channels, func(channel string) bool {
-			return !matches(channel) || rules.ruleFor(channel) == nil || engine.Name{Text: channel}.Check() != nil || reserved(c.prefix+channel)
-		})
+	allStored := c.barriers.allStored.Load()
+	channels, err := c.matching(rules, name, from, &page)
+	if err != nil {
+		return page, err
 	}
 	if len(channels) == 0 && from != "" {
 		return page, nil
@@ -179,9 +179,9 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 	resetSeq, freshFrom, entries := number(reply[0]), number(reply[1]), reply[2:]
 	page.Messages = make([]engine.Message, 0, len(entries)/streamEntryFields)
 	for fields := range slices.Chunk(entries, streamEntryFields) {
-		s := readStreamEntry(fields, channels[0], present.Epoch)
+		s := readStreamEntry(fields, channels[0], present)
 		superseded := s.seq < resetSeq && h.watermarks.exceeds(s.Channel, s.seq) // by a write that Redis has lost
-		if s.seq != 0 && !superseded && !expired(s.seq, rules.ruleFor(s.Channel).TTL, present) {
+		if s.seq != 0 && !s.Deleted && !superseded && !expired(s.seq, rules.ruleFor(s.Channel).TTL, present) {
 			h.watermarks.raise(s.Channel, s.seq)
 			page.Messages, page.Doubtful = append(page.Messages, s.Message), page.Doubtful || s.seq < freshFrom
 		}
@@ -190,15 +190,47 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 	if len(channels) > 0 {
 		page.Next = channels[0]
 	}
-	// A channel that has no value may have had one while no keeper listened. The store's own beginning is no such time.
-	if (name.Pattern || len(page.Messages) == 0) && freshFrom > resetSeq && !expired(freshFrom, ttl, present) {
+	c.judge(&page, name, len(page.Messages) == 0, storeState{present, resetSeq, freshFrom, allStored}, ttl)
+	return page, c.settle()
+}
+
+// A storeState is what a read has learnt about the store as a whole.
+type storeState struct {
+	present   engine.Position
+	resetSeq  uint64
+	freshFrom uint64 // before this Seq, a message may have gone unstored
+	allStored bool   // as the keepers have said
+}
+
+// judge notes whether a page may lack messages. It is short if a channel has given fewer than were wanted.
+func (c *connection) judge(page *engine.Values, name engine.Name, short bool, s storeState, ttl time.Duration) {
+	// A channel may have had more while no keeper listened. The store's own beginning is no such time.
+	if (name.Pattern || short) && s.freshFrom > s.resetSeq && !expired(s.freshFrom, ttl, s.present) {
 		page.Doubtful = true
 	}
 	// The keepers are behind or, for a pattern, may have been when its channels were listed.
-	if !allStored && (freshFrom > present.Seq || name.Pattern) {
+	if !s.allStored && (s.freshFrom > s.present.Seq || name.Pattern) {
 		c.stale.add(name)
 	}
-	return page, c.settle()
+}
+
+// matching returns a page's channels.
+func (c *connection) matching(rules *rules, name engine.Name, from string, page *engine.Values) (channels []string, err error) {
+	if name.Pattern {
+		channels, page.Next, err = c.listChannels(glob.Prefix(name.Text), from)
+	} else if from <= name.Text {
+		channels = []string{name.Text}
+	}
+	for _, channel := range channels {
+		page.Scanned += len(channel)
+	}
+	if name.Pattern {
+		matches := page.Filter(name.Text)
+		channels = slices.DeleteFunc(channels, func(channel string) bool {
+			return !matches(channel) || rules.ruleFor(channel) == nil || engine.Name{Text: channel}.Check() != nil || reserved(c.prefix+channel)
+		})
+	}
+	return channels, err
 }
 
 // listChannels returns one page of the index, among the channels that have a prefix.

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/hub/engine"
 )
 
-// A publication is one command of a pipeline: a message, or consecutive messages of one kept channel.
+// A publication is one command of a pipeline: a message, or consecutive messages of one kept channel. A deletion is alone.
 type publication struct {
 	messages []engine.Message
 	results  []engine.Result
@@ -59,14 +59,14 @@ func (c *connection) nextPipeline(rules *rules, messages []engine.Message, resul
 		size += len(m.Data)
 		if results[length].Err = c.checkSize(len(m.Data)); results[length].Err != nil {
 			joinable = false
-		} else if joinable && m.Channel == messages[length-1].Channel {
+		} else if joinable && !m.Deleted && m.Channel == messages[length-1].Channel {
 			p := &pipeline[len(pipeline)-1]
 			p.messages, p.results = p.messages[:len(p.messages)+1], p.results[:len(p.results)+1]
 		} else if results[length].Err = c.Check(engine.Name{Text: m.Channel}); results[length].Err != nil {
 			joinable = false
 		} else {
 			rule := rules.ruleFor(m.Channel)
-			pipeline, joinable = append(pipeline, publication{messages[length : length+1], results[length : length+1], rule}), rule != nil
+			pipeline, joinable = append(pipeline, publication{messages[length : length+1], results[length : length+1], rule}), rule != nil && !m.Deleted
 		}
 	}
 	return pipeline, length, size
@@ -101,7 +101,11 @@ func (c *connection) publishCommand(rules *rules, p *publication) rueidis.Comple
 	if p.rule == nil {
 		return c.command("PUBLISH", c.prefix+channel, encodeMessage(&p.messages[0]))
 	}
-	args := c.storeArgs(rules, envelopeStart, c.prefix+channel, channel, p.rule.Match, decimal(p.rule.Keep), microseconds(p.rule.TTL))
+	keep := p.rule.Keep
+	if p.messages[0].Deleted {
+		keep = 0
+	}
+	args := c.storeArgs(rules, envelopeStart, c.prefix+channel, channel, p.rule.Match, decimal(keep), microseconds(p.rule.TTL))
 	for i := range p.messages {
 		m, via := &p.messages[i], viaSluice
 		if m.Anonymous {

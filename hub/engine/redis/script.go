@@ -21,6 +21,8 @@ var (
 	positionScript = newScript("store", "position")
 	historyScript  = newScript("store", "count", "history")
 	newestScript   = newScript("store", "count", "newest")
+	sizesScript    = newScript("store", "count", "sizes")
+	rangeScript    = newScript("range")
 	cleanupScript  = newScript("store", "cleanup")
 
 	markScript       = newScript("store", "keepers", "count", "mark")
@@ -42,7 +44,7 @@ var (
 	revokeScript  = newScript("revoke")
 
 	allScripts = []script{publishScript, positionScript, historyScript, newestScript, cleanupScript, markScript, checkpointScript, plainScript,
-		departuresScript, oldestScript, sentScript,
+		sizesScript, rangeScript, departuresScript, oldestScript, sentScript,
 		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, revokeScript}
 )
 

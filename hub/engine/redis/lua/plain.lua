@@ -7,11 +7,50 @@ local function leaveHole(channel)
   if lastSeq(channel) then redis.call('ZADD', ages, digits(nextSeq()), channel) else evicted = nextSeq() end
 end
 
+-- overtaker returns the seq of the first message that Sluice published after another, unless that is gone or is a deletion.
+local function overtaker(channel, after)
+  local key, start = stream(channel), streamID(after)
+  local intact = redis.call('XRANGE', key, '-', start, 'COUNT', '1')[1]
+  while true do
+    local entry = redis.call('XRANGE', key, '(' .. start, '+', 'COUNT', '1')[1]
+    local entrySeq, prev, _, _, via = describe(entry)
+    if entrySeq == '' or via:sub(1, 1) == '-' or not intact and tonumber(prev) > after then return false end
+    if via ~= 'plain' then return entrySeq end
+    start, intact = entry[1], true
+  end
+end
+
+-- keepLate stores messages that the stream cannot take, since it has later ones. Each has its overtaker's seq as its
+-- score, and is its own seq, the length of its from, that and its data. They count towards the channel's size.
+local function keepLate(channel, keep, ttl, messages)
+  local key, overtakers, added = late(channel), {}, 0
+  for _, m in ipairs(messages) do
+    if overtakers[m.after] == nil then overtakers[m.after] = overtaker(channel, m.after) end
+    if overtakers[m.after] then
+      local member = digits(nextSeq()) .. ' ' .. #m.from .. ' ' .. m.from .. m.data
+      redis.call('ZADD', key, overtakers[m.after], member)
+      added = added + #member + messageOverhead
+    end
+  end
+  if added == 0 then return end
+  local first = tonumber((describe(redis.call('XRANGE', stream(channel), '-', '+', 'COUNT', '1')[1]))) or 0
+  for _ = 1, 2 * #messages do
+    local oldestLate = redis.call('ZRANGE', key, '0', '0', 'WITHSCORES')
+    if #oldestLate == 0 or tonumber(oldestLate[2]) >= first and redis.call('ZCARD', key) < keep then break end
+    redis.call('ZREM', key, oldestLate[1])
+  end
+  redis.call('PEXPIRE', key, digits(math.ceil(ttl / 1000)))
+  loadTallies()
+  local bytes, overhead, tag = sizeOf(channel)
+  setSize(channel, bytes + added, overhead, tag)
+  account(tag, added, 0)
+end
+
 while more() do
   local channel, rule, keep, ttl = take(), take(), take(), takeNumber()
   local hole, count, length = take() == 'true', takeNumber(), takeNumber()
   local done = tonumber((redis.call('HGET', plainCounts, channel) or ''):match('^' .. mark .. ' (%d+)')) or 0
-  local newestKept, messages = 0, {}
+  local newestKept, messages, overtaken = 0, {}, {}
   if count > done then
     redis.call('HSET', plainCounts, channel, mark .. ' ' .. digits(count)) -- a full Redis stops here
     local topSeq, _, _, _, topVia = newest(channel)
@@ -22,9 +61,10 @@ while more() do
     if number > done and after >= newestKept then
       messages[#messages + 1] = { seq = nextSeq(), data = data, from = from, via = 'plain', skip = '' }
     elseif number > done then
-      hole = true -- a stream cannot take it before the later message that it already has
+      hole, overtaken[#overtaken + 1] = true, { after = after, from = from, data = data }
     end
   end
+  if #overtaken > 0 and keep ~= '1' and lastSeq(channel) then keepLate(channel, tonumber(keep), ttl, overtaken) end
   if #messages > 0 then append(channel, rule, keep, ttl, messages) end
   if hole then leaveHole(channel) end
 end

@@ -11,6 +11,7 @@ local deadlines = meta .. ':deadlines' -- sorted set: channel, by its expiry
 local sizes = meta .. ':sizes' -- hash: channel to the bytes of its messages, its overhead and its tag, with spaces between
 local plainCounts = meta .. ':heard' -- hash: channel to a mark, a space and how many plain messages since it are stored
 local function stream(channel) return own .. 'stream:' .. channel end
+local function late(channel) return own .. 'late:' .. channel end -- sorted set: see plain.lua
 
 local saved = redis.call('HMGET', meta, 'epoch', 'server', 'seq', 'floor', 'expired', 'dropped', 'memory', 'published', 'tallies')
 local epoch, epochServer = saved[1], saved[2]
@@ -82,11 +83,13 @@ local function streamID(n)
 end
 
 -- describe returns an entry's seq, prev, data, from, via and skip. The seq is empty unless Sluice wrote it.
+-- A deletion has one more field, which hides it from the first release, and here it has a minus before its via.
 local function describe(entry)
   local fields = entry and entry[2]
-  if not fields or #fields ~= 10 or fields[9] ~= 'prev' then return '', '', '', '', '', '' end
+  local deleted = fields and fields[11] == 'deleted'
+  if not fields or #fields ~= (deleted and 12 or 10) or fields[9] ~= 'prev' then return '', '', '', '', '', '' end
   local whole, part = entry[1]:match('(%d+)-(%d+)')
-  return whole .. ('00' .. part):sub(-3), fields[10], fields[2], fields[4], fields[6], fields[8]
+  return whole .. ('00' .. part):sub(-3), fields[10], fields[2], fields[4], deleted and '-' .. fields[6] or fields[6], fields[8]
 end
 
 local function newest(channel) return describe(redis.call('XREVRANGE', stream(channel), '+', '-', 'COUNT', '1')[1]) end
@@ -153,7 +156,7 @@ local function forget(channel)
   loadTallies()
   local bytes, overhead, tag = sizeOf(channel)
   account(tag, -bytes - overhead, -1)
-  redis.call('UNLINK', stream(channel))
+  redis.call('UNLINK', stream(channel), late(channel))
   redis.call('HDEL', sizes, channel)
   for _, index in ipairs { names, ages, deadlines } do redis.call('ZREM', index, channel) end
   return last
@@ -230,6 +233,7 @@ local function append(channel, rule, keep, ttl, messages)
   for i, m in ipairs(messages) do
     if keep == '1' and i == #messages then redis.call('XTRIM', key, 'MAXLEN', '0') end -- frees the block
     local add = { 'XADD', key, 'MAXLEN', keep, streamID(m.seq), 'data', m.data, 'from', m.from, 'via', m.via, 'skip', m.skip, 'prev', digits(prev) }
+    if m.deleted then add[16], add[17] = 'deleted', '1' end
     -- A stream from before the clock was set back refuses the ID.
     if type(redis.pcall(unpack(add))) == 'table' then
       redis.call('UNLINK', key)

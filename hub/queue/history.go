@@ -1,0 +1,181 @@
+package queue
+
+import (
+	"cmp"
+
+	"github.com/tidwall/btree"
+)
+
+// A history is a snapshot of many messages for each key, in the order of the keys. A key is opened once its stored messages
+// have been written, and until then its live ones are held. Those are newer than any page, or repeat the end of one, since reads settle.
+//
+// What is held for a slow reader is given up when it grows large. It has been stored too, so the later pages make up for it.
+type history struct {
+	opened  string // the keys before this one
+	held    btree.Map[string, *heldKey]
+	idle    bool // between pages
+	givenUp bool // since the last page began
+}
+
+type heldKey struct {
+	from   uint64 // the first Seq among the values, or 0
+	values []value
+}
+
+const (
+	// AfterAll is later than any key, since those are UTF-8.
+	AfterAll = "\xff"
+	// maxHeld, or a quarter of the lower limit, is held for a reader that is behind.
+	maxHeld = 2 << 20
+)
+
+// Stored is a Run of stored messages.
+type Stored interface {
+	Run
+	Part(from, to int) *Delivery
+}
+
+// oneOf is a single message of a run.
+type oneOf struct {
+	run   Run
+	index int
+}
+
+func (o oneOf) Len() int          { return 1 }
+func (o oneOf) Key(int) string    { return o.run.Key(o.index) }
+func (o oneOf) Seq(int) uint64    { return o.run.Seq(o.index) }
+func (o oneOf) All() *Delivery    { return o.run.One(o.index) }
+func (o oneOf) One(int) *Delivery { return o.run.One(o.index) }
+
+// hold reports false if none of the run has to wait. Otherwise it has dealt with all of it. The reader's own are held as nothing.
+func (l *Latest) hold(run Run, own bool) bool {
+	f := l.snapshot
+	if f == nil || f.history == nil {
+		return false
+	}
+	waits := func(i int) bool {
+		return run.Key(i) >= f.history.opened && (run.Seq(i) != 0 || l.opening.Kept(run.Key(i)))
+	}
+	first, length := 0, run.Len()
+	for first < length && !waits(first) {
+		first++
+	}
+	for i := 0; first < length && i < length && !l.ended; i++ {
+		switch {
+		case i >= first && waits(i):
+			f.holdOne(oneOf{run, i}, own)
+		case !own:
+			l.deliver(oneOf{run, i})
+		}
+	}
+	return first < length
+}
+
+func (f *Feed) holdOne(m oneOf, own bool) {
+	q, h, key := f.queue, f.history, m.Key(0)
+	if f.latest.lossless && h.idle && q.behind && q.latest.size >= q.holdLimit() {
+		h.givenUp = true
+		f.dropHeld()
+	}
+	k, known := h.held.Get(key)
+	if !known {
+		k = new(heldKey)
+		h.held.Set(key, k)
+	} else if !f.latest.lossless {
+		k.drop()
+	}
+	v := value{owner: f.latest, key: key}
+	if q.charge(valueOverhead + len(key)); !own {
+		v.set(*m.All())
+	}
+	k.from, k.values = cmp.Or(k.from, m.Seq(0)), append(k.values, v)
+}
+
+func (q *Queue) holdLimit() int {
+	limit := q.group.limits.Load().Buffer
+	return int(min(cmp.Or(limit.Soft/4, maxHeld), cmp.Or(limit.Hard/4, maxHeld), maxHeld))
+}
+
+func (k *heldKey) drop() {
+	for i := range k.values {
+		v := &k.values[i]
+		v.set(Delivery{})
+		v.owner.queue.charge(-valueOverhead - len(v.key))
+	}
+	k.from, k.values = 0, k.values[:0]
+}
+
+func (f *Feed) dropHeld() {
+	for h := f.history; h != nil && h.held.Len() > 0; {
+		_, k, _ := h.held.PopMin()
+		k.drop()
+	}
+}
+
+// release opens the keys before one.
+func (f *Feed) release(before string) {
+	q, h := f.queue, f.history
+	h.opened = max(h.opened, before)
+	for key, k, found := h.held.Min(); found && key < h.opened; key, k, found = h.held.Min() {
+		for i := range k.values {
+			if d := &k.values[i].newest; d.Head != nil {
+				q.pushDelivery(q.tail(), d)
+				q.wake(woken)
+			}
+		}
+		k.drop()
+		h.held.PopMin()
+	}
+}
+
+// BeginPage comes before a history's source reads. If it reports true, only a read that begins later will do.
+func (f *Feed) BeginPage() (mustBeFresh bool) {
+	f.queue.mu.Lock()
+	defer f.queue.mu.Unlock()
+	h := f.history
+	mustBeFresh, h.givenUp, h.idle = h.givenUp, false, false
+	return mustBeFresh
+}
+
+// DeliverHistory writes a page, which has all that is stored before the key next, and perhaps some of that.
+// It returns the first key that is not opened. That is before next if the feed is full, and after it if next has met its live messages.
+// A held message that has no Seq counts as unnumbered.
+func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (opened string) {
+	opened = AfterAll
+	f.write(func(q *Queue, b *buffer) {
+		h, before := f.history, q.size
+		key, met := "", ""
+		var k *heldKey
+		for _, run := range runs {
+			if run.Key(0) != key && q.size-before >= q.feedWindow() {
+				next = run.Key(0)
+				break
+			}
+			from, length := 0, run.Len()
+			for i := range length {
+				if run.Key(i) != key {
+					key = run.Key(i)
+					k, _ = h.held.Get(key)
+				}
+				if k != nil && run.Seq(i) >= cmp.Or(k.from, unnumbered) {
+					met = key
+				}
+				if key == met || key < h.opened {
+					if from < i {
+						q.pushDelivery(b, run.Part(from, i))
+					}
+					from = i + 1
+				}
+			}
+			if from < length {
+				q.pushDelivery(b, run.Part(from, length))
+			}
+		}
+		if met == next {
+			next += "\x00"
+		}
+		f.release(next)
+		opened, h.idle = h.opened, true
+	})
+	return opened
+}
