@@ -61,6 +61,8 @@ func TestTheBackendDecidesWhatNoGrantCovers(t *testing.T) {
 		n.call("POST /api/publish", alice, `{"channel":"reads","data":1}`, http.StatusForbidden, "")
 		n.call("POST /api/publish", alice, `{"channel":"open","data":`+padding(100*kb)+`}`, http.StatusOK, `{"receivers":1}`)
 		n.call("GET /api/presence?channel=reads", alice, "", http.StatusOK, "")
+		n.call("GET /api/history?channel=reads", alice, "", http.StatusOK, "")
+		n.call("GET /api/history?channel=closed", alice, "", http.StatusForbidden, "")
 		c.Expect(`{"channel":"open","from":"alice"}`)
 		wantAsked(t, b, 4)
 		if ok, failed := n.Metric(`sluice_hook_seconds_count{hook="authorize",result="ok"}`), n.Metric(`sluice_hook_seconds_count{hook="authorize",result="error"}`); ok != 4 || failed != 0 {

@@ -40,26 +40,27 @@ func (s *history) NextPage(feed *queue.Feed) (done bool, _ error) {
 		s.from, s.opened, s.since, s.began = engine.Place{}, "", h.pages.now(), time.Now()
 		return false, nil
 	}
-	next, before, written := cmp.Or(p.Next, queue.AfterAll), s.opened, 0
+	next, opened, written := cmp.Or(p.Next, queue.AfterAll), "", 0
 	feed.InTurn(p.encoded.size, func() {
 		encoded := p.encoded.in(h, p, valueStyle{s.subscriber.format.Load(), s.marked})
 		runs := make([]queue.Stored, len(encoded))
 		for i, run := range encoded {
 			runs[i] = run
 		}
-		s.opened = feed.DeliverHistory(runs, next, s.firstRecent(p))
+		opened = feed.DeliverHistory(runs, next, s.firstRecent(p))
 		for _, run := range encoded {
-			if last := run.Key(run.Len() - 1); last >= before && run.Key(0) <= s.opened {
+			if last := run.Key(run.Len() - 1); last >= s.opened && run.Key(0) <= opened {
 				written += run.all.Size
 			}
 		}
 	})
-	if client.ChargeRead(CopyWork(written)); s.opened == next {
+	if client.ChargeRead(CopyWork(written)); opened == next {
 		s.from = engine.Place{Channel: next, Bookmark: p.Within}
-	} else if s.opened > next {
-		s.from = engine.Place{Channel: s.opened}
+	} else if opened > next {
+		s.from = engine.Place{Channel: opened}
 	}
-	return s.opened == queue.AfterAll, nil
+	s.opened = max(s.opened, opened)
+	return opened == queue.AfterAll, nil
 }
 
 // firstRecent returns the Seq from which a page's messages may be newer than a live one that has no Seq to compare.

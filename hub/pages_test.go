@@ -150,6 +150,53 @@ func (h countedHistory) Newest(name engine.Name, from string) (engine.Values, er
 	return h.History.Newest(name, from)
 }
 
+func (h countedHistory) Last(name engine.Name, count int, from engine.Place) (engine.Values, error) {
+	h.reads.Add(1)
+	return h.History.Last(name, count, from)
+}
+
+func TestACrowdSharesOneHistory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const channels, points = 100, 60
+		h, reads := newTestHub(t, queue.Limits{}, engine.Rule{Match: "*", Keep: points, TTL: time.Hour}), new(atomic.Int32)
+		for i := range channels * points {
+			publish(h, fmt.Sprint("m", i%channels), sized(300))
+		}
+		h.engine.History = countedHistory{h.engine.History, reads}
+		open := func(crowd int) int32 {
+			viewers := make([]*peer, crowd)
+			for i := range viewers {
+				viewers[i] = newPeer(t, h, lines).subscribe(t, "m*", SubscribeOptions{History: points})
+			}
+			for _, p := range viewers {
+				expect(t, "points", strings.Count(p.drain(func() {}), ";"), channels*points)
+			}
+			return reads.Swap(0)
+		}
+		// Each has the first page read for itself, since they come one by one.
+		alone := open(1)
+		expect(t, "a history of several pages", alone > 3, true)
+		expect(t, "reads for a crowd", open(30), 29+alone)
+	})
+}
+
+func TestAgesOnASharedPageStayTrue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newTestHub(t, queue.Limits{}, keepAll)
+		ages := &Format{Message: func(dst []byte, m *engine.Message, _ engine.Name) ([]byte, []byte, string) {
+			return append(dst, m.Age.String()...), nil, ""
+		}}
+		publish(h, "a", "1")
+		time.Sleep(time.Second)
+		p, _ := h.historyPage(Unmetered{}, nameOf("a"), 1, engine.Place{}, h.pages.now())
+		defer h.pages.release(p)
+		for _, want := range []string{"1s", "1s", "1.3s"} {
+			expect(t, "the age", string(p.encoded.in(h, p, valueStyle{format: ages})[0].All().Head.Bytes()), want)
+			time.Sleep(150 * time.Millisecond)
+		}
+	})
+}
+
 func TestAfterAGapACrowdSharesOneSnapshot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const channels, pages = 1200, 3

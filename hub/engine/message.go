@@ -57,12 +57,12 @@ type Message struct {
 	Skip      string   // the Sender of the subscriber that must not receive it, if any
 	Position  Position // set by the engine on a kept channel
 
+	// Age is the time since it was published, if it is Stored: if it comes from the History.
+	Age    time.Duration
+	Stored bool
+
 	// Deleted says that the channel forgets what it has kept. Data is then Null.
 	Deleted bool
-
-	// Stored is set on a message that comes from the History, which was published Age ago.
-	Stored bool
-	Age    time.Duration
 
 	// Snapshot is set on a stored value that goes to a subscription with the option of that name.
 	Snapshot bool

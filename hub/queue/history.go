@@ -13,7 +13,9 @@ import (
 type history struct {
 	opened  string // the keys before this one
 	held    btree.Map[string, *heldKey]
-	idle    bool // between pages
+	bytes   int  // in held
+	started bool // its pages will be sent
+	reading bool // one of them
 	givenUp bool // since the last page began
 }
 
@@ -73,7 +75,7 @@ func (l *Latest) hold(run Run, own bool) bool {
 
 func (f *Feed) holdOne(m oneOf, own bool) {
 	q, h, key := f.queue, f.history, m.Key(0)
-	if f.latest.lossless && h.idle && q.behind && q.latest.size >= q.holdLimit() {
+	if f.latest.lossless && h.started && h.isTooLarge(q) {
 		h.givenUp = true
 		f.dropHeld()
 	}
@@ -82,23 +84,30 @@ func (f *Feed) holdOne(m oneOf, own bool) {
 		k = new(heldKey)
 		h.held.Set(key, k)
 	} else if !f.latest.lossless {
-		k.drop()
+		h.drop(k)
 	}
 	v := value{owner: f.latest, key: key}
 	if q.charge(valueOverhead + len(key)); !own {
 		v.set(*m.All())
 	}
+	h.bytes += v.newest.Size
 	k.from, k.values = cmp.Or(k.from, m.Seq(0)), append(k.values, v)
 }
 
-func (q *Queue) holdLimit() int {
+// isTooLarge is patient with a reader that keeps up, and with a read that would have to be done again.
+func (h *history) isTooLarge(q *Queue) bool {
 	limit := q.group.limits.Load().Buffer
-	return int(min(cmp.Or(limit.Soft/4, maxHeld), cmp.Or(limit.Hard/4, maxHeld), maxHeld))
+	if h.reading || !q.behind {
+		return limit.Soft.Reached(h.bytes) || limit.Hard.Reached(2*h.bytes)
+	}
+	size := q.latest.size
+	return size >= maxHeld || limit.Soft.Reached(4*size) || limit.Hard.Reached(4*size)
 }
 
-func (k *heldKey) drop() {
+func (h *history) drop(k *heldKey) {
 	for i := range k.values {
 		v := &k.values[i]
+		h.bytes -= v.newest.Size
 		v.set(Delivery{})
 		v.owner.queue.charge(-valueOverhead - len(v.key))
 	}
@@ -108,7 +117,7 @@ func (k *heldKey) drop() {
 func (f *Feed) dropHeld() {
 	for h := f.history; h != nil && h.held.Len() > 0; {
 		_, k, _ := h.held.PopMin()
-		k.drop()
+		h.drop(k)
 	}
 }
 
@@ -123,7 +132,7 @@ func (f *Feed) release(before string) {
 				q.wake(woken)
 			}
 		}
-		k.drop()
+		h.drop(k)
 		h.held.PopMin()
 	}
 }
@@ -133,17 +142,22 @@ func (f *Feed) BeginPage() (mustBeFresh bool) {
 	f.queue.mu.Lock()
 	defer f.queue.mu.Unlock()
 	h := f.history
-	mustBeFresh, h.givenUp, h.idle = h.givenUp, false, false
+	mustBeFresh, h.givenUp, h.reading = h.givenUp, false, true
 	return mustBeFresh
 }
 
 // DeliverHistory writes a page, which has all that is stored before the key next, and perhaps some of that.
 // It returns the first key that is not opened. That is before next if the feed is full, and after it if next has met its live messages.
+// It returns "" if the page has to be read again.
 // A held message that has no Seq counts as unnumbered.
 func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (opened string) {
 	opened = AfterAll
 	f.write(func(q *Queue, b *buffer) {
 		h, before := f.history, q.size
+		if h.reading = false; h.givenUp {
+			opened = ""
+			return
+		}
 		key, met := "", ""
 		var k *heldKey
 		for _, run := range runs {
@@ -175,7 +189,7 @@ func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (op
 			next += "\x00"
 		}
 		f.release(next)
-		opened, h.idle = h.opened, true
+		opened = h.opened
 	})
 	return opened
 }

@@ -47,6 +47,7 @@ type reply struct {
 type series struct{ key, line string }
 
 func (series) Len() int            { return 1 }
+func (series) Seq(int) uint64      { return 0 }
 func (s series) Key(int) string    { return s.key }
 func (s series) One(int) *Delivery { return s.All() }
 func (s series) All() *Delivery    { return oneValue(s.line).All() }

@@ -27,7 +27,7 @@ func (f *Feed) begin() {
 	case f.history == nil:
 		f.history = new(history)
 	default:
-		f.history.opened, f.history.idle = "", true
+		f.history.opened, f.history.reading = "", false
 	}
 	f.latest.oweSynced()
 }
@@ -82,7 +82,7 @@ func (f *Feed) list(claim bool) (claimed *Feed) {
 		q.feeds.snapshots = append(q.feeds.snapshots, f)
 	}
 	if f.history != nil {
-		f.history.idle = true
+		f.history.started = true
 	}
 	if claim {
 		return q.claimFeed()

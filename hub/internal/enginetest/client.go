@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 // An Event is one frame, as a Client reads it.
 type Event struct {
-	Type      string // "ok", "message", "gap", "presence" or "dropped"
+	Type      string // "ok", "message", "gap", "synced", "presence" or "dropped"
 	Via       engine.Name
 	Channel   string
 	Data      string `json:"-"`
@@ -25,6 +26,9 @@ type Event struct {
 	From      string
 	Anonymous bool
 	Cursor    string
+	Deleted   bool
+	Stored    bool
+	Age       time.Duration
 	Recovered *bool
 	Presence  *hub.PresenceChange
 }
@@ -47,7 +51,7 @@ func cursor(p engine.Position, channel string) string {
 var format = &hub.Format{
 	Message: func(dst []byte, m *engine.Message, via engine.Name) (head, payload []byte, tail string) {
 		e := Event{Type: "message", Via: via, Channel: m.Channel, Size: len(m.Data), JSON: m.JSON,
-			From: m.From, Anonymous: m.Anonymous, Cursor: cursor(m.Position, m.Channel)}
+			From: m.From, Anonymous: m.Anonymous, Cursor: cursor(m.Position, m.Channel), Deleted: m.Deleted, Stored: m.Stored, Age: m.Age}
 		return append(dst, e.head()...), m.Data, "\n"
 	},
 	Presence: func(change *hub.PresenceChange) []byte { return Event{Type: "presence", Presence: change}.frame() },
@@ -210,6 +214,28 @@ func (c *Client) Payloads() (payloads []string) {
 func (c *Client) Expect(payloads ...string) {
 	c.node.t.Helper()
 	Eventually(c.node.t, "the payloads", c.Payloads, payloads)
+}
+
+// Story returns what has been read, apart from replies: the payloads, and the types of other events, joined by spaces.
+func (c *Client) Story() string {
+	var words []string
+	for _, e := range c.Events("message", "gap", "synced", "presence", "dropped") {
+		switch {
+		case e.Deleted:
+			words = append(words, "deleted")
+		case e.Type == "message":
+			words = append(words, e.Data)
+		default:
+			words = append(words, e.Type)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// AwaitSynced waits for so many synced events in all.
+func (c *Client) AwaitSynced(count int) {
+	c.node.t.Helper()
+	Eventually(c.node.t, "synced events", func() int { return len(c.Events("synced")) }, count)
 }
 
 // Values returns the last payload of each channel.

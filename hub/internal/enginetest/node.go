@@ -31,6 +31,15 @@ var (
 // Since returns the options that catch up from a cursor.
 func Since(cursor string) hub.SubscribeOptions { return hub.SubscribeOptions{Since: &cursor} }
 
+// Synced returns the options with a synced event.
+func Synced(options hub.SubscribeOptions) hub.SubscribeOptions {
+	options.Synced = Event{Type: "synced"}.frame()
+	return options
+}
+
+// History returns the options that open with so many messages of each channel, and then synced.
+func History(count int) hub.SubscribeOptions { return Synced(hub.SubscribeOptions{History: count}) }
+
 // Rules keep one value of the channels "value.*", and a history of "log.*" and "short.*".
 var Rules = engine.Retention{Rules: []engine.Rule{
 	{Match: "value.*", Keep: 1, TTL: time.Hour},
@@ -113,6 +122,21 @@ func (n *Node) Say(channel string, payloads ...string) {
 		messages[i] = Message(channel, payload)
 	}
 	n.Send(messages...)
+}
+
+// Delete deletes a channel.
+func (n *Node) Delete(channel string) {
+	n.t.Helper()
+	n.Send(engine.Message{Channel: channel, Data: []byte(engine.Null), Deleted: true})
+}
+
+// Opening returns the Story of a new subscription, up to its synced.
+func (n *Node) Opening(name string, options hub.SubscribeOptions) string {
+	n.t.Helper()
+	c := n.Follow(name, Synced(options))
+	defer c.Close()
+	c.AwaitSynced(1)
+	return strings.TrimSpace(strings.TrimSuffix(c.Story(), "synced"))
 }
 
 // Follow connects a client with one subscription.

@@ -24,11 +24,12 @@ type race struct {
 
 func runProperties(t *testing.T, deploy Deployment) {
 	for name, property := range map[string]func(*race){
-		"replay plus live is the published sequence": func(r *race) { replayPlusLive(r, "log.race", true) },
-		"or else an admitted gap":                    func(r *race) { replayPlusLive(r, "short.race", false) },
-		"latest never goes backwards":                latestNeverGoesBackwards,
-		"presence ends equal to the truth":           presenceEndsTrue,
-		"every view adds up to the truth":            viewsEndTrue,
+		"replay plus live is the published sequence":  func(r *race) { replayPlusLive(r, "log.race", true) },
+		"or else an admitted gap":                     func(r *race) { replayPlusLive(r, "short.race", false) },
+		"latest never goes backwards":                 latestNeverGoesBackwards,
+		"history plus live has no hole and no repeat": historyPlusLive,
+		"presence ends equal to the truth":            presenceEndsTrue,
+		"every view adds up to the truth":             viewsEndTrue,
 	} {
 		for seed := range uint64(3) {
 			t.Run(fmt.Sprintf("%s/seed %d", name, seed), func(t *testing.T) {

@@ -33,6 +33,17 @@ func Run(t *testing.T, deploy Deployment) {
 		"latest opens with a snapshot":      latestOpensWithASnapshot,
 		"a large snapshot is paced":         largeSnapshotIsPaced,
 
+		"history opens with the last messages": historyOpensWithTheLastMessages,
+		"history yields to since":              historyYieldsToSince,
+		"a long history is paged":              longHistoryIsPaged,
+		"a history is listed":                  historyIsListed,
+		"a trimmed history opens again":        trimmedHistoryOpensAgain,
+		"a slow reader gets through a history": slowReaderGetsThroughAHistory,
+		"synced follows every opening":         syncedFollowsEveryOpening,
+		"stored messages have an age":          storedMessagesHaveAnAge,
+		"a deletion is not hidden":             deletionIsNotHidden,
+		"a deletion is the last value":         deletionIsTheLastValue,
+
 		"presence lists and follows":              presenceListsAndFollows,
 		"presence is in the order of its changes": presenceIsInTheOrderOfItsChanges,
 		"a limit follows the earliest users":      limitFollowsTheEarliestUsers,
