@@ -121,3 +121,37 @@ func TestHistoryOverHTTP(t *testing.T) {
 	}
 	n.call("GET /api/history?channel=series.b&limit=1&after="+elsewhere, gt.Admin(), "", http.StatusOK, `{"gap":true,"items":[{"data":9}]}`)
 }
+
+// The history is 30 times the hard limit, and live messages of four times that limit come while the reader is stalled.
+func TestStalledReaderGetsThroughAHistory(t *testing.T) {
+	const series, points, more = 200, 60, 40
+	onPathsAndFormats(t, func(o *options) {
+		keepSeries(o)
+		o.ClientOutputBufferLimit = gateway.BufferLimit{Hard: 512 * kb}
+	}, func(t *testing.T, n *node) {
+		publish := func(first, from, to int) {
+			for i := first; i < series; i++ {
+				for point := from; point < to; point++ {
+					n.publish(fmt.Sprintf("series.%03d", i), "[%d,%s]", point, padding(1300))
+				}
+			}
+		}
+		publish(0, 0, points)
+		c := n.join(gt.User("ann", "series.*"))
+		c.OK(`"type":"psubscribe","pattern":"series.*","history":%d,"synced":true`, points)
+		gt.Await(t, "the socket to be full", func() bool { return n.Metric("sluice_held_bytes") > 0 })
+		publish(series-more, points, points+more)
+
+		next := map[string]int64{}
+		for e := c.Next(); e.Get("type").Str != "synced"; e = c.Next() {
+			channel, point := e.Get("channel").Str, e.Get("data.0").Int()
+			if want, begun := next[channel]; e.Get("type").Str != "pmessage" || begun && point != want || !begun && point > more {
+				t.Fatalf("got %.200s when point %d was due", e.Raw, want)
+			}
+			next[channel] = point + 1
+		}
+		if len(next) != series || next["series.000"] != points || next["series.199"] != points+more {
+			t.Errorf("the series end at %v", next)
+		}
+	})
+}

@@ -113,9 +113,14 @@ func (h *Hub) History(payer Payer, name engine.Name, count int, from engine.Plac
 
 func (l *HistoryList) add(p *page, limit int) (full bool) {
 	length, waited := min(limit-len(l.Messages), len(p.Messages)), time.Since(p.readAt)
-	// There is no place to go on from after a message that has no Seq.
+	// There is no place to go on from after a message that has no Seq. The list ends before it, unless it would be empty.
+	step := -1
 	for length > 0 && length < len(p.Messages) && p.Messages[length-1].Position.Seq == 0 {
-		length++
+		if length += step; length == 0 && len(l.Messages) > 0 {
+			return true
+		} else if length == 0 {
+			length, step = 1, 1
+		}
 	}
 	for _, m := range p.Messages[:length] {
 		m.Age += waited

@@ -168,9 +168,15 @@ func TestACrowdSharesOneHistory(t *testing.T) {
 			for i := range viewers {
 				viewers[i] = newPeer(t, h, lines).subscribe(t, "m*", SubscribeOptions{History: points})
 			}
-			for _, p := range viewers {
-				expect(t, "points", strings.Count(p.drain(func() {}), ";"), channels*points)
+			got := 0
+			for before := -1; got > before; synctest.Wait() {
+				before = got
+				for _, p := range viewers {
+					got += strings.Count(p.takeAll(), ";")
+				}
+				time.Sleep(100 * time.Millisecond)
 			}
+			expect(t, "points", got, crowd*channels*points)
 			return reads.Swap(0)
 		}
 		// Each has the first page read for itself, since they come one by one.

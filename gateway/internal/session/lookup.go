@@ -10,21 +10,39 @@ func (req *Request) Presence(channel string, users []string) (entries []engine.E
 	if len(users) > MaxUsers {
 		return nil, 0, Refuse(TooMany, "a request may name %d users, and this names %d", MaxUsers, len(users))
 	}
-	r, question := req.registry, Question{req.identity, MaySubscribe, engine.Name{Text: channel}, &One{}}
-	if _, err := r.authorize(question); err != nil {
-		return nil, 0, err
+	err = req.read(engine.Name{Text: channel}, func() (err error) {
+		if len(users) > 0 {
+			entries, total, err = req.registry.Hub.PresenceOf(req.payer(), channel, users)
+		} else {
+			entries, err = req.registry.Hub.PresenceFor(req.payer(), channel)
+			total = hub.CountUsers(entries)
+		}
+		return err
+	})
+	return entries, total, err
+}
+
+// History lists the last so many kept messages of each matching channel, from a place on.
+func (req *Request) History(name engine.Name, count int, from engine.Place, limit int) (list hub.HistoryList, err error) {
+	err = req.read(name, func() (err error) {
+		list, err = req.registry.Hub.History(req.payer(), name, count, from, limit)
+		return err
+	})
+	return list, err
+}
+
+// read runs a read that needs the subscribe grant. It may wait for longer than the permission lasts, so that is checked twice.
+func (req *Request) read(name engine.Name, read func() error) error {
+	question := Question{req.identity, MaySubscribe, name, &One{}}
+	if _, err := req.registry.authorize(question); err != nil {
+		return err
 	}
 	if err := req.spend(1, 0, 0); err != nil {
-		return nil, 0, err
+		return err
 	}
-	if len(users) > 0 {
-		entries, total, err = r.Hub.PresenceOf(req.payer(), channel, users)
-	} else {
-		entries, err = r.Hub.PresenceFor(req.payer(), channel)
-		total = hub.CountUsers(entries)
+	if err := read(); err != nil {
+		return err
 	}
-	if err == nil { // the read may have waited for longer than the permission lasted
-		_, err = r.authorize(question)
-	}
-	return entries, total, err
+	_, err := req.registry.authorize(question)
+	return err
 }

@@ -268,17 +268,6 @@ type ItemError struct{ Err error }
 func (e *ItemError) Error() string { return e.Err.Error() }
 func (e *ItemError) Unwrap() error { return e.Err }
 
-// History lists the last so many kept messages of each matching channel, from a place on.
-func (req *Request) History(name engine.Name, count int, from engine.Place, limit int) (hub.HistoryList, error) {
-	if _, err := req.registry.authorize(Question{req.identity, MaySubscribe, name, uses(nil)}); err != nil {
-		return hub.HistoryList{}, err
-	}
-	if err := req.spend(1, 0, 0); err != nil {
-		return hub.HistoryList{}, err
-	}
-	return req.registry.Hub.History(req.payer(), name, count, from, limit)
-}
-
 func (req *Request) payer() hub.Payer {
 	return payer{req.registry, req.identity, req.address, func(wait time.Duration) bool {
 		time.Sleep(wait)

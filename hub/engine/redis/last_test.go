@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/hub"
 	. "github.com/sluice/sluice/hub/internal/enginetest"
 	"github.com/sluice/sluice/internal/redistest"
 )
@@ -28,6 +29,18 @@ func TestOvertakenPlainMessagesKeepTheirPlace(t *testing.T) {
 	}
 	Equal(t, "the history", n.Opening("log.a", History(1000)), strings.Join(want, " "))
 	Equal(t, "some were overtaken", len(streamed(redis, "log.a")) < len(want), true)
+	for _, limit := range []int{1, 4, 7} {
+		var listed []string
+		for list := (hub.HistoryList{}); listed == nil || list.Next.Channel != ""; {
+			var err error
+			list, err = n.History(hub.Unmetered{}, Name("log.a"), 1000, list.Next, limit)
+			Equal(t, "the error, a gap and too many", []any{err, list.Gap, len(list.Messages) > max(limit, 3)}, []any{nil, false, false})
+			for _, m := range list.Messages {
+				listed = append(listed, string(m.Data))
+			}
+		}
+		Equal(t, "as a list", listed, want)
+	}
 	Equal(t, "its end", n.Opening("log.a", History(5)), strings.Join(want[295:], " "))
 	Equal(t, "a short one", n.Opening("short.a", History(1000)), "297 298 299")
 	Equal(t, "what waits beside a short one", number(redis.CLI("ZCARD", own+"late:short.a")) < 3, true)
