@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"math"
@@ -20,11 +21,10 @@ func (g *Gateway) listHistory(c echo.Context, request *session.Request) error {
 		return session.Refuse(session.BadRequest, "give one channel or one pattern, as in ?channel=room.1&last=10")
 	}
 	name := engine.Name{Text: query.Get("channel") + query.Get("pattern"), Pattern: query.Has("pattern")}
-	last, err := session.MaxHistory, error(nil)
-	if written := query.Get("last"); written != "" {
-		if last, err = strconv.Atoi(written); err != nil || last < 1 || last > session.MaxHistory {
-			return session.Refuse(session.BadRequest, "last is a whole number from 1 to %d, and %.40q is not", session.MaxHistory, written)
-		}
+	written := cmp.Or(query.Get("last"), strconv.Itoa(session.MaxHistory))
+	last, err := strconv.Atoi(written)
+	if err != nil || last < 1 || last > session.MaxHistory {
+		return session.Refuse(session.BadRequest, "last is a whole number from 1 to %d, and %.40q is not", session.MaxHistory, written)
 	}
 	limit, after, err := pageAsked(c)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -34,6 +35,7 @@ func BenchmarkHistory(b *testing.B) {
 						b.Fatal(got.Body)
 					}
 				}
+				before := cpuSpent()
 				for user := 0; b.Loop(); user++ {
 					if points := readHistory(b, s, fmt.Sprint("user", user)); points != 60*series {
 						b.Fatalf("%d points", points)
@@ -42,9 +44,17 @@ func BenchmarkHistory(b *testing.B) {
 					time.Sleep(time.Second) // Redis's read gate is not what is measured
 					b.StartTimer()
 				}
+				b.ReportMetric((cpuSpent()-before).Seconds()/float64(b.N), "cpu-s/op")
 			})
 		}
 	}
+}
+
+// cpuSpent is the gateway's and the reader's, without Redis's.
+func cpuSpent() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func readHistory(b *testing.B, s *gt.Server, user string) (points int) {
