@@ -70,6 +70,8 @@ type Message struct {
 	// Rendered is where an encoder remembers what it made of Data that is not
 	// known to be JSON, so that many patterns do not each pay for the conversion.
 	Rendered []byte
+	// OneLine is likewise for the payload without line breaks.
+	OneLine *[]byte
 }
 
 // Null is the payload of a deletion, for readers who know of no such thing.

@@ -25,6 +25,7 @@ var layout = map[string]struct {
 		neverLinks: "*/kong */gopsutil/* *yaml* */go-humanize */hdrhistogram-go */go-redis/* net/http/pprof testing"},
 
 	"gateway/internal/ws":        {imports: protocolImports + " internal/wire gateway/internal/httpconn gateway/internal/jsonproto"},
+	"gateway/internal/sse":       {imports: protocolImports + " internal/wire gateway/internal/httpconn gateway/internal/jsonproto"},
 	"gateway/internal/jsonproto": {imports: "gateway/internal/session hub hub/engine internal/wire", neverLinks: "*/websocket"},
 	"gateway/internal/hooks":     {imports: "auth hub/engine"},
 	"gateway/internal/rooms":     {imports: "gateway/internal/session gateway/internal/hooks auth hub/queue hub/engine"},

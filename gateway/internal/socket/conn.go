@@ -34,6 +34,8 @@ type driver interface {
 	resume()
 	// flush starts sending what the Source holds. It does not block.
 	flush()
+	// unacknowledged may be called by anyone.
+	unacknowledged() time.Duration
 	closeWrite()
 	close()
 }
@@ -168,6 +170,9 @@ func (c *Conn) Silence() time.Duration {
 	}
 	return 0
 }
+
+// Unacknowledged returns for how long the peer has taken none of the bytes that wait for it. Call it under no lock.
+func (c *Conn) Unacknowledged() time.Duration { return c.driver.unacknowledged() }
 
 // Stop makes Read fail, and has Readable called so that the Handler can queue its final bytes. It does not block.
 func (c *Conn) Stop() {

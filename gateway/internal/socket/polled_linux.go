@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -162,6 +163,11 @@ func (d *polled) withDescriptor(use func()) {
 	if d.fd >= 0 {
 		use()
 	}
+}
+
+func (d *polled) unacknowledged() (waited time.Duration) {
+	d.withDescriptor(func() { waited, _ = unacknowledged(int(d.fd)) })
+	return waited
 }
 
 func (d *polled) closeWrite() {

@@ -2,7 +2,10 @@
 
 package socket
 
-import "net"
+import (
+	"net"
+	"time"
+)
 
 // Without epoll, every connection takes the portable path.
 type poller struct{}
@@ -13,6 +16,8 @@ func (*poller) close()                       {}
 
 func limitUnsent(net.Conn, int) bool     { return false }
 func isFull(_ net.Conn, guess bool) bool { return guess }
+
+func unacknowledgedOn(net.Conn) (time.Duration, bool) { return 0, false }
 
 type (
 	polled  struct{}

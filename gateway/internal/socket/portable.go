@@ -37,7 +37,8 @@ type portable struct {
 
 	mu      sync.Mutex // keeps the calls of SetStalled in order
 	writing bool
-	stalled bool // a write has stalled since the Source was last empty
+	began   time.Duration // the last write
+	stalled bool          // a write has stalled since the Source was last empty
 	stall   *time.Timer
 }
 
@@ -134,7 +135,7 @@ func (p *portable) sendOnce() (more bool) {
 func (p *portable) beginWrite(size int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.writing = true
+	p.writing, p.began = true, p.owner.writer.pool.now()
 	if p.stalled || size == portableWrite {
 		p.stalled = isFull(p.raw, p.stalled)
 	}
@@ -169,6 +170,19 @@ func (p *portable) endWrite() {
 	} else {
 		p.stall.Stop()
 	}
+}
+
+// unacknowledged goes by the write that is blocked, where the kernel cannot be asked.
+func (p *portable) unacknowledged() time.Duration {
+	if waited, known := unacknowledgedOn(p.raw); known {
+		return waited
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.writing {
+		return 0
+	}
+	return p.owner.writer.pool.now() - p.began
 }
 
 func (p *portable) closeWrite() {

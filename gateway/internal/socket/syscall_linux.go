@@ -3,6 +3,7 @@ package socket
 import (
 	"net"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -71,4 +72,23 @@ func isFull(conn net.Conn, guess bool) bool {
 // setBacklog caps unsent bytes only, and so leaves the window of a long, fast connection alone.
 func setBacklog(fd, bytes int) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, bytes) // fails only where the socket is not TCP
+}
+
+func unacknowledgedOn(conn net.Conn) (waited time.Duration, known bool) {
+	control(conn, func(fd int) { waited, known = unacknowledged(fd) })
+	return waited, known
+}
+
+// unacknowledged returns for how long a TCP peer has left bytes unanswered, or has had no space for any.
+func unacknowledged(fd int) (waited time.Duration, known bool) {
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	switch {
+	case err != nil:
+		return 0, false
+	case info.Unacked > 0:
+		waited = time.Duration(info.Last_ack_recv) * time.Millisecond
+	case info.Notsent_bytes > 0:
+		waited = time.Duration(info.Last_data_sent) * time.Millisecond
+	}
+	return waited, true
 }
