@@ -100,10 +100,10 @@ func New(options Options) (*Gateway, error) {
 	return g, nil
 }
 
-// ServeHTTP serves /ws, the HTTP API, the health checks, the client and the console.
+// ServeHTTP serves /ws, /sse, the HTTP API, the health checks, the client and the console.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.routes.ServeHTTP(w, r) }
 
-// Serve is server.Serve, over TLS if the server has a TLSConfig. It bounds the connections that are not sessions, and counts
+// Serve is server.Serve, over TLS and with HTTP/2 if the server has a TLSConfig. It bounds the connections that are not sessions, and counts
 // their headers against Options.MaxmemoryClients. The server's Handler may have other routes too. Each server takes one call.
 func (g *Gateway) Serve(server *http.Server, listener net.Listener) error {
 	return g.httpConns.Serve(server, listener)

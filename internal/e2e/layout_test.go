@@ -29,7 +29,7 @@ var layout = map[string]struct {
 	"gateway/internal/jsonproto": {imports: "gateway/internal/session hub hub/engine internal/wire", neverLinks: "*/websocket"},
 	"gateway/internal/hooks":     {imports: "auth hub/engine"},
 	"gateway/internal/rooms":     {imports: "gateway/internal/session gateway/internal/hooks auth hub/queue hub/engine"},
-	"gateway/internal/httpconn":  {imports: "hub/queue"},
+	"gateway/internal/httpconn":  {imports: "gateway/internal/socket hub/queue"},
 	"gateway/internal/resp":      {imports: protocolImports, neverLinks: "*/websocket"},
 	"gateway/internal/session":   {imports: "auth hub hub/queue hub/engine hub/glob", neverLinks: "*/websocket */echo/*"},
 	"gateway/internal/socket":    {neverLinks: "net/http"},

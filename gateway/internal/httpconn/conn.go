@@ -59,7 +59,10 @@ type connKey struct{}
 
 // Verified says whose token a request has. Until then its header counts as that of a client without one.
 func Verified(r *http.Request, account queue.Account) {
-	if c, ours := r.Context().Value(connKey{}).(*conn); ours {
+	if s, shared := r.Context().Value(streamKey{}).(*stream); shared {
+		s.conn.known.Store(true)
+		s.caller.Store(new(account))
+	} else if c, ours := r.Context().Value(connKey{}).(*conn); ours {
 		c.known.Store(true)
 		c.caller.Store(new(account))
 	}

@@ -38,6 +38,7 @@ func (l *Limiter) Serve(server *http.Server, listener net.Listener) error {
 	}
 	secure := &tlsListener{Listener: listener, limiter: l, track: track, config: server.TLSConfig.Clone(),
 		timeout: cmp.Or(server.ReadHeaderTimeout, server.ReadTimeout), log: cmp.Or(server.ErrorLog, log.Default()), accepted: make(chan accepted)}
+	secure.server, secure.http2 = server, offerHTTP2(server, secure.config)
 	secure.open, secure.close = context.WithCancel(context.Background())
 	go secure.acceptAll()
 	return server.Serve(secure)
@@ -61,7 +62,9 @@ type tlsListener struct {
 	net.Listener
 	limiter *Limiter
 	track   func(net.Conn, http.ConnState)
+	server  *http.Server
 	config  *tls.Config
+	http2   bool
 	timeout time.Duration // 0 is none
 	log     *log.Logger
 
@@ -139,7 +142,11 @@ func (l *tlsListener) shakeHands(raw net.Conn) {
 	l.track(raw, http.StateClosed)
 	if err == nil {
 		_ = raw.SetDeadline(time.Time{})
-		l.pass(accepted{conn: c})
+		if l.http2 && secured.ConnectionState().NegotiatedProtocol == "h2" {
+			l.pass(accepted{conn: l.newHTTP2Conn(c)})
+		} else {
+			l.pass(accepted{conn: c})
+		}
 		return
 	}
 	if plain, _ := errors.AsType[tls.RecordHeaderError](err); plain.Conn != nil {

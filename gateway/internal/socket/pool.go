@@ -105,6 +105,9 @@ func (p *Pool) Adopt(c *Conn, conn net.Conn, early []byte, source Source, handle
 	}
 }
 
+// LimitBacklog caps what the kernel holds unsent for a connection that is not in a pool, where the system allows.
+func LimitBacklog(conn net.Conn) { limitUnsent(conn, kernelBacklog) }
+
 // Written returns how many writes and bytes have gone to the kernel.
 func (p *Pool) Written() (writes, bytes uint64) {
 	for i := range p.writers {
