@@ -21,6 +21,7 @@ func (g *Gateway) newRoutes() http.Handler {
 	e.Use(g.chargeVisits, g.guard)
 
 	e.GET("/ws", g.upgrade)
+	e.GET("/sse", g.streamEvents)
 	e.POST("/api/publish", g.caller(g.publish))
 	e.GET("/api/presence", g.caller(g.listPresence))
 	e.GET("/api/history", g.caller(g.listHistory))
@@ -81,7 +82,7 @@ func (g *Gateway) guard(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, PATCH, DELETE")
-		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type")
+		header.Set(echo.HeaderAccessControlAllowHeaders, "Authorization, Content-Type, Last-Event-ID, Cache-Control")
 		header.Set(echo.HeaderAccessControlMaxAge, "600")
 		return c.NoContent(http.StatusNoContent)
 	}
@@ -98,7 +99,9 @@ func bearer(r *http.Request) string {
 
 func (g *Gateway) upgrade(c echo.Context) error {
 	if !c.IsWebSocket() {
-		c.Response().Header().Set(echo.HeaderUpgrade, "websocket")
+		if c.Request().ProtoMajor == 1 { // HTTP/2 forbids the header
+			c.Response().Header().Set(echo.HeaderUpgrade, "websocket")
+		}
 		return echo.NewHTTPError(http.StatusUpgradeRequired, "this is a WebSocket, and the request has no Upgrade header; a proxy must pass it on")
 	}
 	var failed *ws.HandshakeError

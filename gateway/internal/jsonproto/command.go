@@ -59,7 +59,7 @@ func (c *Commands) execute(command *wire.Command) error {
 	case "auth", "ping":
 		return c.greet(command)
 	case "subscribe", "psubscribe":
-		return c.subscribe(command)
+		return c.subscribe(command, c.confirmSubscribe(command.ID))
 	case "track", "untrack":
 		return c.track(command)
 	case "":
@@ -141,7 +141,24 @@ func nameIn(command *wire.Command) (name engine.Name, given, mistaken []byte) {
 	return name, given, mistaken
 }
 
-func (c *Commands) subscribe(command *wire.Command) error {
+// RunSubscribes runs a frame of subscribe commands until one is refused. In place of replies, confirm is called.
+func (c *Commands) RunSubscribes(frame []byte, confirm func(hub.Confirmation)) error {
+	c.NoteInput(len(frame))
+	err := c.Parser.Open(frame)
+	for err == nil && !c.Closing() {
+		command := c.Parser.Next()
+		if command == nil {
+			break
+		}
+		if err = cmp.Or(c.Admit(), command.Err); err == nil {
+			err = c.subscribe(command, confirm)
+		}
+		c.EndCommand()
+	}
+	return err
+}
+
+func (c *Commands) subscribe(command *wire.Command, confirm func(hub.Confirmation)) error {
 	name, given, _ := nameIn(command)
 	if err := c.require(name.Kind(), given); err != nil {
 		return err
@@ -162,9 +179,13 @@ func (c *Commands) subscribe(command *wire.Command) error {
 		}
 		subscribe.View = hub.PresenceView(view)
 	}
-	return c.Subscribe(subscribe, func(confirmation hub.Confirmation) {
-		c.confirm(command.ID, func(ok wire.Object) wire.Object {
-			ok = appendCursor(ok.Int("count", int64(confirmation.Count)), confirmation.Position, name.Text)
+	return c.Subscribe(subscribe, confirm)
+}
+
+func (c *Commands) confirmSubscribe(id []byte) func(hub.Confirmation) {
+	return func(confirmation hub.Confirmation) {
+		c.confirm(id, func(ok wire.Object) wire.Object {
+			ok = appendCursor(ok.Int("count", int64(confirmation.Count)), confirmation.Position, confirmation.Name.Text)
 			if confirmation.Recovered != nil {
 				ok = ok.Bool("recovered", *confirmation.Recovered)
 			}
@@ -173,7 +194,7 @@ func (c *Commands) subscribe(command *wire.Command) error {
 			}
 			return ok
 		})
-	})
+	}
 }
 
 func (c *Commands) unsubscribe(command *wire.Command) error {

@@ -44,12 +44,13 @@ var (
 	InternalError = &Reason{Name: "internal_error", Code: 1011, Text: "the gateway failed in serving this session", discards: true, level: slog.LevelError}
 
 	// For a protocol that has no way to tell the client and go on.
-	Gap       = &Reason{Name: "gap", Code: 1011, Text: "messages may have been missed"}
-	GrantLost = &Reason{Name: "grant_lost", Code: 4002, Text: "a subscription is no longer granted"}
+	Gap          = &Reason{Name: "gap", Code: 1011, Text: "messages may have been missed"}
+	GrantLost    = &Reason{Name: "grant_lost", Code: 4002, Text: "a subscription is no longer granted"}
+	GrantUnknown = &Reason{Name: "grant_unknown", Code: 1013, Text: "the backend did not say whether a subscription is still allowed"}
 )
 
 var reasons = [...]*Reason{ClientClosed, Lost, Silent, ProtocolError, Binary, NotUTF8, Oversized, Draining, Refused, AuthTimeout,
-	Expired, Replaced, Untrusted, Revoked, Operator, SlowHard, SlowSoft, SlowMemory, NodeFull, UserFull, Overworked, InternalError, Gap, GrantLost}
+	Expired, Replaced, Untrusted, Revoked, Operator, SlowHard, SlowSoft, SlowMemory, NodeFull, UserFull, Overworked, InternalError, Gap, GrantLost, GrantUnknown}
 
 func slow(limit queue.Limit, setting string) *Reason {
 	return &Reason{Name: "slow_" + string(limit), Code: 4008, Text: "too slow: " + setting, discards: true, awaitsReader: true, level: slog.LevelWarn, limit: limit}

@@ -6,14 +6,16 @@ package sse
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
+	"github.com/sluice/sluice/gateway/internal/httpconn"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/socket"
 )
 
-// ErrCannotStream is the error of a response that would never leave.
-var ErrCannotStream = errors.New("the server or a middleware cannot flush a response")
+// ErrCannotStream is wrapped by the errors of Init and Serve.
+var ErrCannotStream = errors.New("the server or a middleware cannot stream a response")
 
 // A Stream is a session whose output is a response. After Init and Open, commands go through Do,
 // and what they bring waits in the queue. The request's handler then calls Serve, or Cancel to answer otherwise.
@@ -29,7 +31,7 @@ func (s *Stream) Init(sessions *session.Registry, protocol session.Protocol, for
 	// A middleware that compresses must see the body.
 	s.takesOver = r.ProtoMajor == 1 && supports[http.Hijacker](w) && w.Header().Get("Content-Encoding") == ""
 	if !s.takesOver && !supports[http.Flusher](w) {
-		return ErrCannotStream
+		return fmt.Errorf("%w: its ResponseWriter has neither Flush nor Unwrap", ErrCannotStream)
 	}
 	encoding := &formats.plain
 	if s.takesOver && r.ProtoMinor > 0 {
@@ -68,6 +70,7 @@ func (s *Stream) Cancel() {
 func (s *Stream) Serve(w http.ResponseWriter, r *http.Request, pool *socket.Pool) error {
 	SetHeaders(w.Header())
 	if !s.takesOver {
+		defer httpconn.CarrySession(r)()
 		body := newResponse(w, r)
 		w.WriteHeader(http.StatusOK) // which leaves with the first frame
 		s.conn.start(pool, body)

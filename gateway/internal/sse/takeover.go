@@ -34,7 +34,7 @@ func takeOver(w http.ResponseWriter, chunked bool) (net.Conn, error) {
 	}
 	hijacked, buffers, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		return nil, fmt.Errorf("the server or a middleware cannot hand the connection over: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrCannotStream, err)
 	}
 	// The buffer keeps its first error for Flush, and a connection that cannot take a deadline is closed.
 	_ = hijacked.SetWriteDeadline(time.Now().Add(writeWithin))
