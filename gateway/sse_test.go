@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -67,6 +68,37 @@ func TestSSEOptions(t *testing.T) {
 	s.open("channel=kept.1&since=nonsense", "", "", "kept.1")
 	n.join(gt.User("bob", "*")).OK(`"type":"track","channel":"news.1","state":1`)
 	s.open("channel=news.1&presence="+url.QueryEscape(`{"limit":0}`), "", "").expect(`{"total":1,"set":[]}`)
+}
+
+func TestSSEOpensWithAHistory(t *testing.T) {
+	const channels, each = 20, 5
+	n := overHTTP(t, func(o *options) { public(o); bufferLimit(2*mb, 0, 0)(o) })
+	s, query := startSite(t, n.Server, http1Server), "history=5&synced"
+	for channel := range channels {
+		query += fmt.Sprint("&channel=kept.", channel)
+		for i := range each {
+			n.publish(fmt.Sprint("kept.", channel), "[%d,%s]", i, padding(feedStep)) // more in all than the hard limit
+		}
+	}
+	e, got := s.open(query, "", ""), map[string]int{}
+	atFirst := e.id
+	for synced := 0; synced < channels; {
+		event := e.expect(`{}`)
+		if channel := event.Get("channel").Str; event.Get("type").Str == "synced" && got[channel] == each {
+			synced++
+		} else {
+			expectNumbers(t, got[channel], gt.Event{Result: event})
+			got[channel]++
+		}
+	}
+
+	// One that is cut off before its history gets it again, and one that has had it goes on from there.
+	const one = "channel=kept.0&history=1&synced"
+	e = s.open(one, "", atFirst, "kept.0")
+	e.expect(`{"type":"message"}`, `{"type":"synced"}`)
+	n.publish("kept.0", "5")
+	n.publish("kept.0", "6")
+	s.open(one, "", e.id).expect(`{"data":5}`, `{"data":6}`, `{"type":"synced"}`)
 }
 
 func TestSSERefusals(t *testing.T) {

@@ -133,7 +133,7 @@ func (s *site) get(path, token string, headers ...string) *eventStream {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Add(headers[i], headers[i+1])
 	}
-	response, err := s.client.Do(request) //nolint:bodyclose // at the test's end
+	response, err := s.client.Do(request)
 	if err != nil {
 		s.t.Fatal(err)
 	}
