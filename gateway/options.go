@@ -63,7 +63,7 @@ type Options struct {
 	RedisKeyFile          string   `group:"Cluster" placeholder:"PATH" help:"That certificate's PEM key."`
 
 	Grants   Grants `kong:"-"` // added to what a token itself grants
-	Channels []Rule `kong:"-"` // which messages are kept, and whose presence goes to the webhook; the first match wins
+	Channels []Rule `kong:"-"` // which messages are kept or compressed, and whose presence goes to the webhook; the first match wins
 
 	Logger *slog.Logger `kong:"-"` // nil means slog.Default()
 

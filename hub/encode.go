@@ -19,6 +19,7 @@ const (
 // A run is consecutive messages for the same subscribers. It becomes one chunk,
 // so that a burst costs a subscriber one step and the kernel one piece.
 type encoder struct {
+	hub      *Hub
 	via      engine.Name
 	messages []engine.Message
 	formats  []encodedRun // for those met so far
@@ -111,10 +112,10 @@ func (r *encodedRun) One(i int) *queue.Delivery {
 }
 
 func (e *encoder) encode(format *Format, run []engine.Message) queue.Delivery {
-	endsFrame := format.Batch == nil
+	endsFrame, compression := format.Batch == nil, e.hub.compressionOf(format, run)
 	if len(run[0].Data) < largePayload {
 		encoded := e.borrow(format, run)
-		return queue.Delivery{Head: queue.NewChunk(bytes.Clone(encoded), endsFrame), Size: len(encoded)}
+		return queue.Delivery{Head: queue.NewChunk(bytes.Clone(encoded), endsFrame), Size: len(encoded), Compression: compression}
 	}
 	head, payload, tail := format.Message(e.scratch[:0], &run[0], e.via)
 	e.scratch = head
@@ -123,6 +124,8 @@ func (e *encoder) encode(format *Format, run []engine.Message) queue.Delivery {
 		Payload: e.share(payload),
 		Tail:    queue.NewChunk([]byte(tail), endsFrame),
 		Size:    len(head) + len(payload) + len(tail),
+
+		Compression: compression,
 	}
 }
 

@@ -17,7 +17,6 @@ const sampleEvery = 32
 type fanout struct {
 	encoder
 	audit     audit
-	hub       *Hub
 	relayed   bool // the messages come from a cluster
 	topics    []*topic
 	congested []*queue.Queue // of those that the last run went to
@@ -48,7 +47,8 @@ func (f *fanout) deliverRun(messages []engine.Message) (length, receivers int) {
 		// That lets a run span channels, as a batch of metrics does.
 		s.Unlock()
 		t := f.topics[0]
-		length = runLength(t.name, messages, f.hub.queues.Step(), func(channel string) bool { return f.goesOnlyTo(t, channel) })
+		joins := f.hub.compression.Load().alike(messages[0].Channel, func(channel string) bool { return f.goesOnlyTo(t, channel) })
+		length = runLength(t.name, messages, f.hub.queues.Step(), joins)
 		return length, f.deliverTo(t, messages[:length], s)
 	}
 	defer s.Unlock()
@@ -127,7 +127,7 @@ func (f *fanout) deliverFrom(members []member, next, receivers *int) {
 			}
 		case m.latest != nil:
 			outcome = m.latest.Deliver(f.in(format))
-		case alone:
+		case alone && (format.Compress == nil || f.hub.compressionOf(format, f.messages) == queue.Uncompressed):
 			outcome = s.DeliverCopy(f.borrow(format, f.messages))
 		default:
 			outcome = s.Deliver(f.in(format).All())

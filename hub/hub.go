@@ -51,9 +51,10 @@ type Hub struct {
 	watchersMu sync.RWMutex
 	watchers   map[string]*watchers // by channel
 
-	retention atomic.Pointer[engine.Retention]
-	pages     *pages
-	stream    stream
+	retention   atomic.Pointer[engine.Retention]
+	compression atomic.Pointer[compressionRules]
+	pages       *pages
+	stream      stream
 
 	subscriptions atomic.Int64
 	paused        sync.Map // each *pause, by its *subscription, which so stays small
@@ -70,6 +71,7 @@ func New(options Options) (*Hub, error) {
 	}
 	h.queues = queue.NewGroup(options.Limits, options.Written)
 	h.pages = newPages(h.queues)
+	h.setCompression(options.Retention.Rules)
 	var err error
 	if h.engine, err = options.Engine(receiver{h}); err != nil {
 		h.queues.Close()
@@ -97,9 +99,10 @@ func (h *Hub) Limits() queue.Limits { return *h.queues.Limits() }
 // SetLimits binds open sessions too.
 func (h *Hub) SetLimits(limits queue.Limits) { h.queues.SetLimits(limits) }
 
-// Retain replaces the rules for kept messages.
+// Retain replaces the rules for channels.
 func (h *Hub) Retain(retention engine.Retention) {
 	h.retention.Store(&retention)
+	h.setCompression(retention.Rules)
 	h.engine.History.Retain(retention)
 }
 

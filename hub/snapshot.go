@@ -118,7 +118,7 @@ func (e *encodedPage) in(h *Hub, p *page, style valueStyle) []*values {
 		if f.load(p.key.name, one); len(one[0].Data) >= largePayload {
 			runs = append(runs, largeValue(one[0].Channel, f.in(style.format).All()))
 		} else {
-			runs = appendValue(runs, style.format, one[0].Channel, f.borrow(style.format, one), step)
+			runs = appendValue(runs, style.format, one[0].Channel, f.borrow(style.format, one), h.compressionOf(style.format, one), step)
 		}
 		number(runs, one[0].Position.Seq)
 	}

@@ -117,7 +117,7 @@ func (th *throttle) deliver(run queue.Run, skip string, congested []*queue.Queue
 			th.channels[channel], grown = c, grown+throttledOverhead+len(channel)
 			th.begin(c)
 		}
-		value := *run.One(i)
+		value := run.One(i).Detached()
 		th.addDue(dueValue{channel, value, run.Seq(i), audience{c.seen, th.joins, skip}})
 		if c.seen > 0 {
 			grown += value.Size - c.value.Size
@@ -201,7 +201,7 @@ func (th *throttle) send(viewers []viewer, congested []*queue.Queue) []*queue.Qu
 			if v := &due[0]; v.value.Payload != nil {
 				runs = append(runs, largeValue(v.channel, &v.value))
 			} else {
-				runs = appendValue(runs, th.format, v.channel, v.value.Head.Bytes(), th.group.Step())
+				runs = appendValue(runs, th.format, v.channel, v.value.Head.Bytes(), v.value.Compression, th.group.Step())
 			}
 			number(runs, due[0].seq)
 		}

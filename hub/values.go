@@ -15,12 +15,16 @@ type values struct {
 	ends   []int // of each in joined
 	joined []byte
 	all    queue.Delivery
+
+	compression queue.Compression
 }
 
-// appendValue adds a message to the last of the runs, or to a new one if that would be more than so many bytes.
-func appendValue(runs []*values, format *Format, key string, encoded []byte, maxBytes int) []*values {
-	if len(runs) == 0 || runs[len(runs)-1].all.Head != nil || len(runs[len(runs)-1].joined)+len(encoded) > maxBytes {
-		runs = append(runs, &values{format: format})
+// appendValue adds a message to the last of the runs, or to a new one if that would be more than so many bytes,
+// or if only one of the two is compressed.
+func appendValue(runs []*values, format *Format, key string, encoded []byte, compression queue.Compression, maxBytes int) []*values {
+	if last := len(runs) - 1; last < 0 || runs[last].all.Head != nil || len(runs[last].joined)+len(encoded) > maxBytes ||
+		(runs[last].compression == queue.Uncompressed) != (compression == queue.Uncompressed) {
+		runs = append(runs, &values{format: format, compression: compression})
 	}
 	v := runs[len(runs)-1]
 	if len(v.keys) > 0 {
@@ -51,7 +55,7 @@ func seal(runs []*values) (bytes int) {
 }
 
 func (v *values) wrap(encoded []byte) *queue.Delivery {
-	return &queue.Delivery{Head: queue.NewChunk(encoded, v.format.Batch == nil), Size: len(encoded)}
+	return &queue.Delivery{Head: queue.NewChunk(encoded, v.format.Batch == nil), Size: len(encoded), Compression: v.compression}
 }
 
 // part copies, since a few values that wait for a slow reader must not keep the others in memory.

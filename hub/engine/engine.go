@@ -227,6 +227,9 @@ type Rule struct {
 
 	// Webhook has the backend told who joins and leaves.
 	Webhook bool `yaml:"webhook" json:",omitzero"`
+
+	// Compress has the messages compressed for the clients that can take that. It is each node's own affair.
+	Compress bool `yaml:"compress" json:"-"`
 }
 
 // RuleFor returns the index of the rule that keeps the channel, or -1.

@@ -15,7 +15,7 @@ type backpressure struct {
 
 // congested is false behind an open slot, which may be waiting for the network.
 func (q *Queue) congested() bool {
-	return q.pendingBytes >= 4*q.group.Step() && !q.stalled && !q.stuck && !q.discarded && q.slots.last == nil
+	return q.pendingBytes >= 4*q.group.Step() && !q.stalled && !q.stuck && !q.discarded && !q.blocked()
 }
 
 // AwaitWriter returns once the queue is not congested.

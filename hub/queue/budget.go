@@ -89,7 +89,7 @@ func (q *Queue) holdInput(bytes int) { q.charge(bytes - int(q.input.Swap(int32(b
 
 // backlog returns the bytes that the hard and soft limits look at.
 func (q *Queue) backlog() (bytes int) {
-	if q.behind || q.slots.last != nil {
+	if q.behind || q.blocked() {
 		if bytes = q.size; q.feeds != nil {
 			// We chose the size of the pages under way, and a reader that is dropped for it would be dropped at every try.
 			bytes += q.feeds.waitingBytes - min(q.feeds.inSlots.unsent(q)+q.feeds.amongLive.unsent(q), q.size)

@@ -29,6 +29,10 @@ var unfilled = &Chunk{static: true}
 type Delivery struct {
 	Head, Payload, Tail *Chunk
 	Size                int
+
+	// A live delivery that is compressed is given to its queues by one goroutine, since they note in it what they share.
+	Compression Compression
+	successors  *successors
 }
 
 // A chunkList is a first-in, first-out list in pooled segments. It holds no memory

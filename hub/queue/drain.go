@@ -61,7 +61,7 @@ func (q *Queue) Sent(n int) (more bool) {
 	}
 	if q.stuck = false; q.behind {
 		q.advanced = q.advanced || n > 0
-		q.behind = more || !q.empty()
+		q.behind = more || q.slots.first != q.growingSlot()
 		q.checkLimits()
 	}
 	if q.size == 0 {
@@ -143,7 +143,7 @@ func (q *Queue) Sample() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch p := &q.progress; {
-	case p.sample != nil || q.closed:
+	case p.sample != nil || q.closed || q.slots.last != nil && q.slots.last.piece != nil: // where that one ends is not known yet
 	case q.size == 0:
 		q.group.written(0)
 	default:

@@ -34,6 +34,8 @@ type Feed struct {
 	history   *history            // in place of those, if it gives more than the newest
 	charged   int
 
+	deferred []deferred // during a write
+
 	pinned  []*Chunk // shared pages that are not written yet
 	waiting int      // its share of waitingBytes
 }
@@ -130,9 +132,7 @@ func (f *Feed) Full() bool {
 }
 
 // Deliver writes stored messages.
-func (f *Feed) Deliver(d *Delivery) {
-	f.write(func(q *Queue, b *buffer) { q.pushDelivery(b, d) })
-}
+func (f *Feed) Deliver(d *Delivery) { f.write(f.queue.prepareStored(d)) }
 
 // Send writes whole frames, or nothing. It keeps them.
 func (f *Feed) Send(frames []byte) {
@@ -143,12 +143,19 @@ func (f *Feed) Send(frames []byte) {
 	})
 }
 
+// write runs push under the queue's lock.
 func (f *Feed) write(push func(*Queue, *buffer)) {
+	for _, d := range f.writeNow(push) {
+		f.fill(d.slot, f.queue.prepareStored(d.parts...))
+	}
+}
+
+func (f *Feed) writeNow(push func(*Queue, *buffer)) (later []deferred) {
 	q := f.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if f.ended {
-		return
+		return nil
 	}
 	b, before := q.tail(), q.size
 	if f.slot != nil {
@@ -162,6 +169,8 @@ func (f *Feed) write(push func(*Queue, *buffer)) {
 	}
 	f.window().add(q, q.size-before, depth)
 	q.added(urgent)
+	later, f.deferred = f.deferred, nil
+	return later
 }
 
 func (f *Feed) window() *window {

@@ -7,6 +7,9 @@ const maxBatch = 64 << 10
 type Framing struct {
 	// Batch, if set, gathers deliveries into frames.
 	Batch *Batch
+	// Compress, if set, turns deliveries that are joined by the Separator into new, whole frames, or returns nil
+	// if those would be no smaller. The frames must not refer to any that came before. It is called under no lock.
+	Compress func(deliveries []byte) (frames []byte)
 	// Ping, if set, is a frame that the reader answers once it has had all that came before.
 	Ping *Chunk
 	// Mark, if set, returns such a frame with a number, which the reader gives back for MarkAnswered. It need answer only the last.

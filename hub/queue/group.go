@@ -18,6 +18,11 @@ type Group struct {
 	budget  budget
 	turns   chan struct{} // taken by the feeds that are writing a large page
 
+	rounds       rounds
+	compressors  chan struct{} // taken while one is in use, since each is large
+	uncompressed atomic.Int64  // bytes in the pieces that wait for one
+	pages        compressedPages
+
 	closed     chan struct{}
 	background sync.WaitGroup
 }
@@ -26,12 +31,14 @@ type Group struct {
 func NewGroup(limits Limits, written func(time.Duration)) *Group {
 	g := &Group{started: time.Now(), written: written, closed: make(chan struct{}),
 		budget: budget{holders: map[*Queue]struct{}{}, holdings: map[*Holding]struct{}{}}, turns: make(chan struct{}, 4*runtime.GOMAXPROCS(0))}
+	g.compressors = make(chan struct{}, 2+runtime.GOMAXPROCS(0))
 	g.SetLimits(limits)
 	g.background.Go(func() {
 		// The soft clocks must go off whether or not more messages come.
 		for ticks := time.Tick(checkEvery); ; g.enforce() {
 			select {
 			case <-ticks:
+				g.pages.expire()
 			case <-g.closed:
 				return
 			}

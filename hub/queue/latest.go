@@ -24,6 +24,7 @@ type latestValues struct {
 	stale         int      // those of waiting whose subscription has ended
 	size          int      // bytes in all values
 	admitted      window   // those last taken from waiting
+	compressing   bool     // they are, and so are not in the queue yet
 	flight        flight
 }
 
@@ -92,9 +93,9 @@ func (l *Latest) deliver(run Run) Outcome {
 	l.overtake(run)
 	switch {
 	case l.lossless:
-		q.pushDelivery(q.tail(), run.All())
+		return q.added(q.pushLive(run.All()))
 	case !q.behind && len(q.latest.waiting) == 0 && !q.latest.flight.isFull():
-		q.pushValues(run.All())
+		return q.added(q.pushValues(run.All()))
 	default:
 		for i, length := 0, run.Len(); i < length; i++ {
 			if key := run.Key(i); i+1 == length || run.Key(i+1) != key {
@@ -133,7 +134,7 @@ func (l *Latest) offer(key string, d *Delivery) {
 		l.values[key], l.queue.latest.waiting = v, append(l.queue.latest.waiting, v)
 		l.queue.charge(valueOverhead + len(key))
 	}
-	v.set(*d)
+	v.set(d.Detached())
 }
 
 // send queues the value, if there is one, and forgets the key.
@@ -171,17 +172,33 @@ func (v *value) forget() {
 
 // canAdmit reports whether waiting values can follow those that were last taken. It takes nil.
 func (v *latestValues) canAdmit(q *Queue) bool {
-	return v != nil && len(v.waiting) > 0 && v.admitted.unsent(q) == 0 && !v.flight.isFull()
+	return v != nil && len(v.waiting) > 0 && !v.compressing && v.admitted.unsent(q) == 0 && !v.flight.isFull()
 }
 
-// admitWaiting moves the next few waiting values into the queue.
+// admitWaiting moves the next few waiting values into the queue. Those that are compressed go last, as one piece.
 func (q *Queue) admitWaiting() {
-	for latest := q.latest; len(latest.waiting) > 0 && !latest.flight.isFull() && latest.admitted.isOpen(q, q.group.Step()/2+1); {
+	latest, step := q.latest, q.group.Step()
+	var together []Delivery
+	room := int(min(int64(step), usualRatio*latest.flight.room()))
+	for len(latest.waiting) > 0 && !latest.flight.isFull() && latest.admitted.isOpen(q, step/2+1) {
+		d := &latest.waiting[0].newest
+		if d.Compression != Uncompressed && together != nil && d.Size > room {
+			break
+		}
 		if v, before := popFront(&latest.waiting), q.size; v.owner.ended {
 			latest.stale--
+		} else if d.Compression != Uncompressed {
+			together, room = append(together, *d), room-d.Size
+			v.forget()
 		} else if v.send(); q.size > before {
 			latest.admitted.add(q, q.size-before, q.size)
 		}
+	}
+	if together != nil {
+		q.endGathering()
+		s := q.appendSlot()
+		s.gathering, latest.compressing = gathering{piece: newPiece(together), growing: true, values: true, admitted: true}, true
+		q.endGathering()
 	}
 }
 

@@ -51,11 +51,28 @@ func (f *flight) isFull() bool { return f.delay > 0 && f.queued-f.received.value
 // patience is the longest that an answer takes from a reader that keeps up.
 func (f *flight) patience() time.Duration { return f.delay + max(slack, f.delay/2) }
 
-// pushValues queues a delivery of a subscription that may skip.
-func (q *Queue) pushValues(d *Delivery) {
+// room returns how many more bytes of values may go, though never so few that they would not compress.
+func (f *flight) room() int64 {
+	if f.delay == 0 {
+		return f.limit
+	}
+	return max(f.limit-(f.queued-f.received.values), markSpacing/2)
+}
+
+// pushValues is pushLive for a subscription that may skip.
+func (q *Queue) pushValues(d *Delivery) urgency {
+	if d.Compression != Uncompressed {
+		q.gather(d, true) // they count once their size is known
+		return asleep
+	}
 	q.pushDelivery(q.tail(), d)
+	q.countValues(d.Size)
+	return woken
+}
+
+func (q *Queue) countValues(bytes int) {
 	f := &q.latest.flight
-	if f.queued += int64(d.Size); f.queued-f.lookedAt >= markSpacing {
+	if f.queued += int64(bytes); f.queued-f.lookedAt >= markSpacing {
 		q.markIfDue()
 	}
 }
@@ -68,7 +85,7 @@ func (q *Queue) markIfDue() {
 		f.limit = smallestFlight
 	}
 	if unmarked := f.queued - f.newest.values; unmarked >= markSpacing && (unmarked >= f.limit/8 || now-f.newest.at >= markEvery) {
-		q.pushMark(q.tail())
+		q.pushMark(q.aheadOfGathering())
 	}
 }
 

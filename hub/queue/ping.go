@@ -35,7 +35,7 @@ func (q *Queue) Ping() {
 	defer q.mu.Unlock()
 	if !q.closed {
 		q.pings.doublings = 0
-		q.pushPing(q.tail())
+		q.pushPing(q.aheadOfGathering())
 		q.added(urgent)
 	}
 }

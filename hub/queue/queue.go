@@ -1,7 +1,7 @@
 // Package queue holds what each connection has yet to send, under the slow-socket rules and one memory budget.
 // It knows no channel and no socket: anything that calls Unsent and Sent can drain a queue.
 //
-// Locks are taken in this order: the eviction's, a queue's, the budget's. No two queues' locks are held at once.
+// Locks are taken in this order: the eviction's, a queue's, a piece's or the rounds' or the budget's. No two queues' locks are held at once.
 // Under a queue's lock run only Writer.Wake, a Run's and a Batch's encoders, the maker of a Latest's Source, Opening.Kept, and the Group's written function.
 package queue
 
@@ -127,12 +127,21 @@ func (q *Queue) Deliver(d *Delivery) Outcome {
 	if q.closed {
 		return Refused
 	}
-	q.pushDelivery(q.tail(), d)
-	return q.added(woken)
+	return q.added(q.pushLive(d))
 }
 
-// tail returns the buffer that additions go to.
-func (q *Queue) tail() *buffer { return q.bufferAfter(q.slots.last) }
+// tail returns the buffer that additions go to. They come after what has been gathered.
+func (q *Queue) tail() *buffer {
+	if q.slots.last == nil {
+		return &q.sendable
+	}
+	return q.tailBehindSlots()
+}
+
+func (q *Queue) tailBehindSlots() *buffer {
+	q.endGathering()
+	return q.bufferAfter(q.slots.last)
+}
 
 func (q *Queue) push(b *buffer, c *Chunk) (place **Chunk) {
 	if q.count(b, len(c.bytes)); !q.stalled {

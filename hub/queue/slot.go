@@ -7,6 +7,7 @@ type Slot struct {
 	previous, next *Slot
 	after          buffer // up to the next slot
 	feed           *Feed  // that fills it, if any
+	gathering
 }
 
 // slotList is a queue's open slots, in order.
@@ -23,15 +24,24 @@ func (q *Queue) reserve() *Slot {
 	if q.closed {
 		return &Slot{}
 	}
+	q.endGathering()
+	s := q.appendSlot()
+	q.releaseProducers()
+	return s
+}
+
+func (q *Queue) appendSlot() *Slot {
 	s := &Slot{open: true, previous: q.slots.last}
 	if q.slots.last = s; s.previous == nil {
 		q.slots.first = s
 	} else {
 		s.previous.next = s
 	}
-	q.releaseProducers()
 	return s
 }
+
+// blocked reports whether the output waits for a slot that may be waiting for the network. A piece is our own lag.
+func (q *Queue) blocked() bool { return q.slots.first != nil && q.slots.first.piece == nil }
 
 // bufferAfter takes nil for the start of the queue.
 func (q *Queue) bufferAfter(s *Slot) *buffer {
@@ -55,12 +65,13 @@ func (q *Queue) put(s *Slot, frames []byte) {
 	}
 }
 
-// PutDelivery is Put for messages.
+// PutDelivery is Put for stored messages. It is called under no lock.
 func (q *Queue) PutDelivery(s *Slot, d *Delivery) {
+	push := q.prepareStored(d)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if s.open {
-		q.pushDelivery(q.bufferAfter(s.previous), d)
+		push(q, q.bufferAfter(s.previous))
 		q.added(urgent)
 	}
 }
@@ -74,9 +85,15 @@ func (q *Queue) Fill(s *Slot, frames []byte) {
 }
 
 func (q *Queue) closeSlot(s *Slot) {
-	if !s.open {
-		return
+	if s.open {
+		q.removeSlot(s)
+		q.added(urgent)
+		q.startFeeding()
 	}
+}
+
+// removeSlot joins what is behind a slot to what is before it.
+func (q *Queue) removeSlot(s *Slot) {
 	before := q.bufferAfter(s.previous)
 	q.sealBatch(before)
 	q.sealBatch(&s.after)
@@ -85,8 +102,6 @@ func (q *Queue) closeSlot(s *Slot) {
 	}
 	before.size, before.block = before.size+s.after.size, nil
 	q.unlink(s)
-	q.added(urgent)
-	q.startFeeding()
 }
 
 // dropFrom closes a slot and the later ones, and gives up all that waits behind them. It takes nil for none.

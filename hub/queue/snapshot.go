@@ -106,12 +106,12 @@ func (l *Latest) overtake(run Run) {
 // DeliverValues writes a snapshot's values, which have these keys, apart from those that a live one has overtaken.
 // part returns some consecutive ones.
 func (f *Feed) DeliverValues(keys []string, part func(from, to int) *Delivery) {
-	f.write(func(q *Queue, b *buffer) {
+	f.write(func(*Queue, *buffer) {
 		from := 0
 		for i, key := range keys {
 			if _, overtaken := f.overtaken[key]; overtaken {
 				if from < i {
-					q.pushDelivery(b, part(from, i))
+					f.pushStored(part(from, i))
 				}
 				from = i + 1
 			} else if v := f.latest.values[key]; v != nil { // from before a gap
@@ -119,7 +119,7 @@ func (f *Feed) DeliverValues(keys []string, part func(from, to int) *Delivery) {
 			}
 		}
 		if from < len(keys) {
-			q.pushDelivery(b, part(from, len(keys)))
+			f.pushStored(part(from, len(keys)))
 		}
 	})
 }

@@ -58,6 +58,7 @@ func (s *Socket) Upgraded() *Client {
 	if response.Status != http.StatusSwitchingProtocols {
 		s.t.Fatalf("the handshake got %d %s", response.Status, response.Body)
 	}
+	s.inflater = newInflater(response.Header.Get("Sec-WebSocket-Extensions"))
 	return &Client{Socket: s, batched: response.Header.Get("Sec-WebSocket-Protocol") == "sluice.batch"}
 }
 

@@ -17,6 +17,7 @@ import (
 // The first byte of a frame is an opcode, with Final on the last frame of a message.
 const (
 	Final        = 0x80
+	Deflated     = 0x40 // on the first frame of a compressed message
 	Continuation = 0x0
 	Text         = 0x1
 	Binary       = 0x2
@@ -52,9 +53,14 @@ func Header(first byte, size uint64) []byte {
 type Socket struct {
 	TCP *net.TCPConn
 
-	t      testing.TB
-	conn   net.Conn
-	reader *bufio.Reader
+	// Of the frame that was read last: its payload's size as it came, and whether it was compressed.
+	LastSize     int
+	LastDeflated bool
+
+	inflater *inflater // nil without permessage-deflate
+	t        testing.TB
+	conn     net.Conn
+	reader   *bufio.Reader
 }
 
 // Connect opens a connection, and sends nothing on it. It is closed when the test ends.
@@ -129,6 +135,9 @@ func (s *Socket) ReadFrame() (opcode byte, payload []byte, err error) {
 		return 0, nil, err
 	}
 	opcode = header[0] &^ Final
+	if s.LastSize, s.LastDeflated = int(size), opcode == Deflated|Text && s.inflater != nil; s.LastDeflated {
+		opcode = Text
+	}
 	control := opcode >= Close && opcode <= Pong && size <= 125
 	if header[0]&Final == 0 || header[1] > 127 || size < least || size > 1<<30 || opcode != Text && !control {
 		s.t.Errorf("the gateway sent the bad frame header % x", header)
@@ -138,7 +147,11 @@ func (s *Socket) ReadFrame() (opcode byte, payload []byte, err error) {
 		_ = s.conn.SetReadDeadline(time.Now().Add(Patience))
 	}
 	payload = make([]byte, size)
-	_, err = io.ReadFull(s.reader, payload)
+	if _, err = io.ReadFull(s.reader, payload); err == nil && s.LastDeflated {
+		if payload, err = s.inflater.inflate(payload); err != nil {
+			s.t.Errorf("the gateway sent a message that does not inflate: %v", err)
+		}
+	}
 	return opcode, payload, err
 }
 

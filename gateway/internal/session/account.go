@@ -17,6 +17,7 @@ type account struct {
 	bytes, requests                   bucket // under client-byte-limit, and client-rate-limit over HTTP
 	work, reads, readPeak, deliveries bucket // see work.go
 	visits                            bucket // see visit.go
+	compression                       bucket // see compress.go
 
 	closed  []bucket // the command allowances of closed sessions, which later ones take over
 	held    int      // bytes in requests and their answers
@@ -25,7 +26,7 @@ type account struct {
 }
 
 func (a *account) unused(now time.Duration) bool {
-	latest := max(a.bytes, a.requests, a.work, a.reads, a.deliveries, a.visits)
+	latest := max(a.bytes, a.requests, a.work, a.reads, a.deliveries, a.visits, a.compression)
 	for _, allowance := range a.closed {
 		latest = max(latest, allowance)
 	}

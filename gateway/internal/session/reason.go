@@ -26,6 +26,7 @@ var (
 	ProtocolError = &Reason{Name: "protocol", Code: 1002, Text: "the framing is broken"}
 	Binary        = &Reason{Name: "binary", Code: 1003, Text: "frames must be text"}
 	NotUTF8       = &Reason{Name: "not_utf8", Code: 1007, Text: "the frame is not valid UTF-8"}
+	NotDeflate    = &Reason{Name: "not_deflate", Code: 1007, Text: "the compressed message does not inflate on its own"}
 	Oversized     = &Reason{Name: "too_large", Code: 1009, Text: "the frame is over max-message-size, or over 64 KB before auth"}
 	Draining      = &Reason{Name: "drain", Code: 1012, Text: "the node is shutting down", awaitsReader: true, level: slog.LevelDebug}
 	Refused       = &Reason{Name: "auth_refused", Code: 4001, Text: "the token was refused"}
@@ -49,7 +50,7 @@ var (
 	GrantUnknown = &Reason{Name: "grant_unknown", Code: 1013, Text: "the backend did not say whether a subscription is still allowed"}
 )
 
-var reasons = [...]*Reason{ClientClosed, Lost, Silent, ProtocolError, Binary, NotUTF8, Oversized, Draining, Refused, AuthTimeout,
+var reasons = [...]*Reason{ClientClosed, Lost, Silent, ProtocolError, Binary, NotUTF8, NotDeflate, Oversized, Draining, Refused, AuthTimeout,
 	Expired, Replaced, Untrusted, Revoked, Operator, SlowHard, SlowSoft, SlowMemory, NodeFull, UserFull, Overworked, InternalError, Gap, GrantLost, GrantUnknown}
 
 func slow(limit queue.Limit, setting string) *Reason {

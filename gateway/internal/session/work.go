@@ -10,7 +10,7 @@ import (
 )
 
 // The documented limits count commands and bytes, which says little of their cost. So an account is also
-// charged for the work that it causes, of three kinds, and may have a share of a core for each.
+// charged for the work that it causes, of four kinds, and may have a share of a core for each.
 const (
 	// coreShare goes with limits of up to usualCommandRate and usualByteRate, and rises with them.
 	coreShare        = 0.25
@@ -26,6 +26,8 @@ const (
 	maxReads  = 4
 	// A publisher cannot wait for someone else's patterns, so beyond deliveryBurst their session is closed.
 	deliveryBurst = 500 * time.Millisecond
+	// Beyond compressionBurst, what no other reader pays for goes uncompressed.
+	compressionBurst = 250 * time.Millisecond
 
 	// A publish, a login or a request that would have to wait for longer than maxWait is refused.
 	maxWait = 2 * time.Second

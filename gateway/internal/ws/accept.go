@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/gateway/internal/httpconn"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/socket"
+	"github.com/sluice/sluice/hub"
 )
 
 // With this subprotocol a frame holds an array of events.
@@ -46,10 +47,9 @@ func Accept(w http.ResponseWriter, request *http.Request, token, address string,
 	early, _ := buffers.Peek(buffers.Reader.Buffered())
 	conn, unread := httpconn.Hijacked(conn)
 
-	c, format := new(connection), single
-	if strings.EqualFold(r.library.Subprotocol(), batchProtocol) {
-		format = batched
-	}
+	// A browser cannot withhold its offer, so a page declines in the URL.
+	mayCompress := sessions.Hub.Compresses() && request.URL.Query().Get("compress") != "false"
+	c, format := new(connection), h.chooseFormat(request, strings.EqualFold(r.library.Subprotocol(), batchProtocol), mayCompress)
 	sessions.Init(&c.Session, c, format, &c.socket, address)
 	pool.Adopt(&c.socket, conn, append(slices.Clip(early), unread...), c.Queue(), &c.Session)
 	defer c.socket.Start()
@@ -69,6 +69,29 @@ type handshake struct {
 
 	standIn net.Conn
 	buffers bufio.ReadWriter
+}
+
+// chooseFormat adds to the answer whether the connection has permessage-deflate.
+func (h *handshake) chooseFormat(request *http.Request, batches, mayCompress bool) *hub.Format {
+	offer, compresses := deflateOffer{}, false
+	if mayCompress {
+		offer, compresses = chooseOffer(request.Header)
+	}
+	if compresses {
+		offer.noTakeover = offer.noTakeover || batches // a batch refers to no other, so the client need keep no window
+		h.header.Set(extensionsHeader, offer.answer())
+	}
+	switch {
+	case batches && compresses:
+		return batchedDeflated
+	case batches:
+		return batched
+	case compresses && offer.noTakeover:
+		return singleDeflatedApart
+	case compresses:
+		return singleDeflated
+	}
+	return single
 }
 
 // answer returns the response to a handshake that was accepted.

@@ -27,6 +27,7 @@ type connection struct {
 type scratch struct {
 	reader   *reader // or nil
 	input    arena.Arena
+	deflated arena.Arena // a compressed message, until it is inflated
 	commands jsonproto.Commands
 }
 
@@ -124,11 +125,12 @@ func (c *connection) Idle() (heldBytes int) {
 	if c.Unauthenticated() { // and so may hold little
 		c.commands.Parser = wire.Parser{}
 	}
-	return c.input.Size() + c.commands.Parser.Size()
+	return c.input.Size() + c.deflated.Size() + c.commands.Parser.Size()
 }
 
 func (c *connection) readMessage() ([]byte, *session.Reason) {
 	r := c.borrowReader()
+	r.noteCompression()
 	kind, message, err := r.library.Reader(context.Background())
 	if errors.Is(err, errNoMessage) {
 		c.returnReader()
@@ -141,27 +143,35 @@ func (c *connection) readMessage() ([]byte, *session.Reason) {
 	}
 	r.inMessage = true
 	defer func() { r.inMessage = false }()
-	for limit := c.MaxInput(); ; {
-		size := len(c.input.Current())
-		if size > limit {
-			return nil, session.Oversized
-		}
-		if len(c.input.Free()) == 0 {
+	if r.deflated {
+		return c.readDeflated(message, c.MaxInput())
+	}
+	return c.readAll(&c.input, message, c.MaxInput(), r.reasonFor)
+}
+
+// readAll reads a message into one of the scratch's arenas. With neither that nor a reason, the session is closing.
+func (c *connection) readAll(into *arena.Arena, message io.Reader, limit int, reasonFor func(error) *session.Reason) ([]byte, *session.Reason) {
+	for {
+		size := len(into.Current())
+		if len(into.Free()) == 0 {
 			c.Flush() // the publishes that wait point into the arena
 			more := max(min(len(c.socket.Buffered()), limit-size), 1)
-			if c.ReserveInput(c.input.SizeAfterGrow(more)); c.Closing() {
+			if c.ReserveInput(c.input.Size() + c.deflated.Size() - into.Size() + into.SizeAfterGrow(more)); c.Closing() {
 				return nil, nil
 			}
-			c.input.Grow(more)
+			into.Grow(more)
 		}
-		free := c.input.Free()
+		free := into.Free()
 		n, err := message.Read(free[:min(len(free), limit+1-size)])
-		c.input.Extend(n)
+		into.Extend(n)
+		switch {
+		case size+n > limit:
+			return nil, session.Oversized
 		// The library also reports EOF when the socket ends in the middle of a frame.
-		if err == io.EOF && !r.broken {
-			return c.input.Finish(), nil
-		} else if err != nil {
-			return nil, r.reasonFor(err)
+		case err == io.EOF && !c.reader.broken:
+			return into.Finish(), nil
+		case err != nil:
+			return nil, reasonFor(err)
 		}
 	}
 }

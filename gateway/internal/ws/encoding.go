@@ -16,12 +16,13 @@ import (
 
 // The parts of a frame's header that we write or look for, from RFC 6455, section 5.2.
 const (
-	final   = 0x80
-	masked  = 0x80
-	opText  = 0x1
-	opClose = 0x8
-	opPing  = 0x9
-	opPong  = 0xa
+	final    = 0x80
+	masked   = 0x80
+	opText   = 0x1
+	opBinary = 0x2
+	opClose  = 0x8
+	opPing   = 0x9
+	opPong   = 0xa
 )
 
 func appendHeader(dst []byte, size int) []byte {

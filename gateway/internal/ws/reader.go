@@ -28,6 +28,7 @@ type reader struct {
 	connection *connection
 
 	inMessage       bool
+	deflated        bool // that message is compressed
 	betweenMessages bool // the library has handled a control frame, and read nothing since
 	broken          bool // the socket has failed a read
 	spent           bool // a control frame has set one of the library's timers, which could still close it
@@ -96,6 +97,9 @@ func (r *reader) holdsInput() bool { return r != nil && r.buffer.Buffered() > 0 
 func (r *reader) noteControlFrame() {
 	r.spent, r.betweenMessages = true, !r.inMessage && !r.holdsInput()
 	r.connection.NoteControlFrame()
+	if !r.inMessage && r.holdsInput() { // the library goes straight on to the next frame
+		r.noteCompression()
+	}
 }
 
 func (r *reader) Read(p []byte) (int, error) {

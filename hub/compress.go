@@ -1,0 +1,54 @@
+package hub
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/hub/glob"
+	"github.com/sluice/sluice/hub/queue"
+)
+
+// compressesAlone is the size of a payload that need not wait for others.
+const compressesAlone = 1 << 10
+
+// compressionRules are the rules up to the last that has Compress.
+type compressionRules []engine.Rule
+
+func (h *Hub) setCompression(rules []engine.Rule) {
+	for len(rules) > 0 && !rules[len(rules)-1].Compress {
+		rules = rules[:len(rules)-1]
+	}
+	h.compression.Store(new(compressionRules(rules)))
+}
+
+// Compresses reports whether any rule has Compress.
+func (h *Hub) Compresses() bool { return len(*h.compression.Load()) > 0 }
+
+func (rules compressionRules) cover(channel string) bool {
+	i := slices.IndexFunc(rules, func(rule engine.Rule) bool { return glob.Match(rule.Match, channel) })
+	return i >= 0 && rules[i].Compress
+}
+
+// alike narrows the joins of runLength, so that the channels of a run are all compressed, or none is.
+func (rules compressionRules) alike(first string, joins func(channel string) bool) func(string) bool {
+	return func(channel string) bool {
+		return (len(rules) == 0 || rules.cover(channel) == rules.cover(first)) && joins(channel)
+	}
+}
+
+// compressionOf looks at every channel, since the rules may have changed since the run was chosen.
+func (h *Hub) compressionOf(format *Format, run []engine.Message) queue.Compression {
+	if format.Compress == nil {
+		return queue.Uncompressed
+	}
+	rules := *h.compression.Load()
+	for i := range run {
+		if (i == 0 || run[i].Channel != run[i-1].Channel) && !rules.cover(run[i].Channel) {
+			return queue.Uncompressed
+		}
+	}
+	if len(run[0].Data) >= compressesAlone {
+		return queue.Alone
+	}
+	return queue.Gathered
+}
