@@ -57,6 +57,9 @@ type Socket struct {
 	LastSize     int
 	LastDeflated bool
 
+	// Received is the bytes of all frames, with their headers.
+	Received int
+
 	inflater *inflater // nil without permessage-deflate
 	t        testing.TB
 	conn     net.Conn
@@ -123,12 +126,15 @@ func (s *Socket) ReadFrame() (opcode byte, payload []byte, err error) {
 		return 0, nil, err
 	}
 	size, least := uint64(header[1]), uint64(0)
+	s.Received += 2
 	switch size {
 	case 126:
 		_, err = io.ReadFull(s.reader, header[2:4])
+		s.Received += 2
 		size, least = uint64(binary.BigEndian.Uint16(header[2:])), 126
 	case 127:
 		_, err = io.ReadFull(s.reader, header[2:])
+		s.Received += 8
 		size, least = binary.BigEndian.Uint64(header[2:]), math.MaxUint16+1
 	}
 	if err != nil {
@@ -146,7 +152,7 @@ func (s *Socket) ReadFrame() (opcode byte, payload []byte, err error) {
 	if uint64(s.reader.Buffered()) < size {
 		_ = s.conn.SetReadDeadline(time.Now().Add(Patience))
 	}
-	payload = make([]byte, size)
+	payload, s.Received = make([]byte, size), s.Received+int(size)
 	if _, err = io.ReadFull(s.reader, payload); err == nil && s.LastDeflated {
 		if payload, err = s.inflater.inflate(payload); err != nil {
 			s.t.Errorf("the gateway sent a message that does not inflate: %v", err)
