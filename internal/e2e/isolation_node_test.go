@@ -82,9 +82,7 @@ func (n *loadedNode) save(settings string) { n.must(os.WriteFile(n.config, []byt
 
 // call makes a request as an admin.
 func (n *loadedNode) call(method, path string, body []byte) string {
-	token, err := auth.Sign([]byte(n.target.Secret), auth.Token{Admin: true, Issuer: n.target.Issuer, Audience: n.target.Audience})
-	n.must(err)
-	answer, err := wire.Call(&http.Client{Timeout: time.Minute}, method, n.target.URL+path, token, body)
+	answer, err := wire.Call(&http.Client{Timeout: time.Minute}, method, n.target.URL+path, n.token(auth.Token{Admin: true}), body)
 	n.must(err)
 	return string(answer)
 }

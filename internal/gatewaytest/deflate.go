@@ -40,3 +40,19 @@ func Compress(text string) string {
 	_ = writer.Flush()
 	return strings.TrimSuffix(payload.String(), "\x00\x00\xff\xff")
 }
+
+// Skim answers pings until the connection ends. It passes over all else, and so costs the same with compression.
+func (s *Socket) Skim() {
+	for {
+		first, size, err := s.readHeader()
+		if err != nil {
+			return
+		}
+		// After a failure in these, the next read fails too.
+		if first == Final|Ping {
+			payload, _ := s.reader.Peek(size)
+			_ = s.Write(Frame(Final|Pong, string(payload)))
+		}
+		_, _ = s.reader.Discard(size)
+	}
+}

@@ -116,49 +116,53 @@ func (s *Socket) ReadResponse() Response {
 	return Response{response.StatusCode, response.Header, string(body)}
 }
 
-// ReadFrame returns the opcode and payload of the next frame. It refuses a header that a browser would.
+// ReadFrame returns the opcode and payload of the next frame, inflated if need be.
 func (s *Socket) ReadFrame() (opcode byte, payload []byte, err error) {
-	if s.reader.Buffered() < 10 {
-		_ = s.conn.SetReadDeadline(time.Now().Add(Patience))
-	}
-	var header [10]byte
-	if _, err := io.ReadFull(s.reader, header[:2]); err != nil {
-		return 0, nil, err
-	}
-	size, least := uint64(header[1]), uint64(0)
-	s.Received += 2
-	switch size {
-	case 126:
-		_, err = io.ReadFull(s.reader, header[2:4])
-		s.Received += 2
-		size, least = uint64(binary.BigEndian.Uint16(header[2:])), 126
-	case 127:
-		_, err = io.ReadFull(s.reader, header[2:])
-		s.Received += 8
-		size, least = binary.BigEndian.Uint64(header[2:]), math.MaxUint16+1
-	}
+	first, size, err := s.readHeader()
 	if err != nil {
 		return 0, nil, err
 	}
-	opcode = header[0] &^ Final
-	if s.LastSize, s.LastDeflated = int(size), opcode == Deflated|Text && s.inflater != nil; s.LastDeflated {
-		opcode = Text
-	}
-	control := opcode >= Close && opcode <= Pong && size <= 125
-	if header[0]&Final == 0 || header[1] > 127 || size < least || size > 1<<30 || opcode != Text && !control {
-		s.t.Errorf("the gateway sent the bad frame header % x", header)
-		return 0, nil, fmt.Errorf("bad frame header % x", header)
-	}
-	if uint64(s.reader.Buffered()) < size {
+	if s.reader.Buffered() < size {
 		_ = s.conn.SetReadDeadline(time.Now().Add(Patience))
 	}
-	payload, s.Received = make([]byte, size), s.Received+int(size)
+	payload, s.LastSize, s.LastDeflated = make([]byte, size), size, first&Deflated != 0
 	if _, err = io.ReadFull(s.reader, payload); err == nil && s.LastDeflated {
 		if payload, err = s.inflater.inflate(payload); err != nil {
 			s.t.Errorf("the gateway sent a message that does not inflate: %v", err)
 		}
 	}
-	return opcode, payload, err
+	return first &^ (Final | Deflated), payload, err
+}
+
+// readHeader returns a frame's first byte and size. It refuses a header that a browser would.
+func (s *Socket) readHeader() (first byte, _ int, err error) {
+	if s.reader.Buffered() < 10 {
+		_ = s.conn.SetReadDeadline(time.Now().Add(Patience))
+	}
+	var header [10]byte
+	if _, err := io.ReadFull(s.reader, header[:2]); err != nil {
+		return 0, 0, err
+	}
+	size, least, more := uint64(header[1]), uint64(0), 0
+	switch size {
+	case 126:
+		more, err = io.ReadFull(s.reader, header[2:4])
+		size, least = uint64(binary.BigEndian.Uint16(header[2:])), 126
+	case 127:
+		more, err = io.ReadFull(s.reader, header[2:])
+		size, least = binary.BigEndian.Uint64(header[2:]), math.MaxUint16+1
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	opcode := header[0] &^ Final
+	text, control := opcode == Text || opcode == Deflated|Text && s.inflater != nil, opcode >= Close && opcode <= Pong && size <= 125
+	if header[0]&Final == 0 || header[1] > 127 || size < least || size > 1<<30 || !text && !control {
+		s.t.Errorf("the gateway sent the bad frame header % x", header)
+		return 0, 0, fmt.Errorf("bad frame header % x", header)
+	}
+	s.Received += 2 + more + int(size)
+	return header[0], int(size), nil
 }
 
 // Narrow fixes the kernel's receive buffer at a small size, so that a stall soon reaches the gateway.

@@ -72,6 +72,12 @@ export async function startGateway({
       return text ? JSON.parse(text) : undefined
     },
 
+    async metric(name) {
+      const headers = { authorization: `Bearer ${gateway.token({ admin: true })}` }
+      const text = await (await fetch(`${address.url}/metrics`, { headers })).text()
+      return Number(text.match(new RegExp(`^${name} (.+)$`, "m"))[1])
+    },
+
     publish: (channel, data) => gateway.api("POST", "/api/publish", { channel, data }),
 
     async start() {
