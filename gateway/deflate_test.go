@@ -285,6 +285,66 @@ func TestOpeningPagesAreCompressed(t *testing.T) {
 	})
 }
 
+// tick publishes a value of 2,000 series in one request.
+func (n *node) tick(value func() any) {
+	n.t.Helper()
+	items := make([]string, 2000)
+	for i := range items {
+		items[i] = fmt.Sprintf(`{"channel":"z.kept.host%03d.%s","data":%v}`, i/4, []string{"cpu", "memory", "disk", "network"}[i%4], value())
+	}
+	n.call("POST /api/publish", gt.Backend(), "["+strings.Join(items, ",")+"]", http.StatusOK, "")
+}
+
+// The ratios leave room for a busy machine, where a tick is spread over more rounds.
+func TestADashboardTakesAFractionOfTheBytes(t *testing.T) {
+	for _, c := range []struct {
+		name, option string
+		headers      []string
+		ratio        int
+	}{
+		{"plain", `"latest":false`, []string{gt.Batch}, 8}, {"latest", `"latest":true`, []string{gt.Batch}, 8},
+		{"interval", `"interval":500`, []string{gt.Batch}, 8}, {"single events", `"latest":false`, nil, 4},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			n := overHTTP(t, compressing)
+			n.headers = c.headers
+			plain, compressed := n.join(gt.Backend()), n.joinDeflated(gt.Backend())
+			plain.OK(`"type":"psubscribe","pattern":"z.kept.*",%s`, c.option)
+			compressed.OK(`"type":"psubscribe","pattern":"z.kept.*",%s`, c.option)
+			compressed.Quiet() // the empty snapshot is over
+			size := n.sentFor(compressed, 2000, func() { n.tick(func() any { return float64(rand.IntN(1000)) / 10 }) })
+			if plainSize := n.sentFor(plain, 2000, func() {}); c.ratio*size > plainSize {
+				t.Errorf("%d bytes compressed, and %d plain", size, plainSize)
+			}
+		})
+	}
+}
+
+func TestAViewerThatIsBehindSkipsAheadAndStaysCompressed(t *testing.T) {
+	n := overHTTP(t, compressing)
+	const ticks = 30
+	c := n.Login(gt.Backend(), gt.Deflate, gt.Batch)
+	c.OK(`"type":"psubscribe","pattern":"z.*","latest":true`)
+	c.Quiet() // so the first mark has been answered
+	for tick := 1; tick <= ticks; tick++ {
+		n.tick(func() any { return tick })
+	}
+	events := 0
+	for last, ended := map[string]int64{}, 0; ended < 2000; events++ {
+		event := c.Next()
+		channel, value := event.Get("channel").Str, event.Get("data").Int()
+		if value <= last[channel] {
+			t.Fatalf("got %s after %d", event.Raw, last[channel])
+		}
+		if last[channel] = value; value == ticks {
+			ended++
+		}
+	}
+	if events > 2000*ticks*2/3 || c.Received > 20*events {
+		t.Errorf("got %d of %d values, in %d bytes", events, 2000*ticks, c.Received)
+	}
+}
+
 func TestTheLimitsCountCompressedBytes(t *testing.T) {
 	onPathsAndFormats(t, func(o *options) {
 		compressing(o)

@@ -86,15 +86,20 @@ func (n *loadedNode) watchDashboard(tick func(), option string, headers ...strin
 		tick()
 		time.Sleep(time.Until(end))
 	}
+	settle := func() {
+		for last := int64(-1); last != events.Load(); time.Sleep(600 * time.Millisecond) {
+			last = events.Load()
+		}
+	}
 	second()
-	time.Sleep(time.Second / 2)
+	settle()
 	eventsBefore, bytesBefore, cpuBefore := events.Load(), received.Load(), n.cpuSeconds()
 	for range dashboardTicks {
 		second()
 	}
-	time.Sleep(time.Second / 2)
+	settle()
 	share := float64(events.Load()-eventsBefore) / dashboardSeries
-	if share < dashboardTicks-0.5 {
+	if option == "" && share != dashboardTicks { // the others may skip
 		n.b.Errorf("the viewer got %.1f of %d ticks", share, dashboardTicks)
 	}
 	return float64(received.Load()-bytesBefore) / share, (n.cpuSeconds() - cpuBefore) / dashboardTicks

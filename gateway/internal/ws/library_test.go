@@ -80,6 +80,14 @@ func TestWhatAPooledReaderNeedsOfTheLibrary(t *testing.T) {
 		}
 	}
 
+	// noteCompression changes a frame's first byte in the buffer, before the library reads it or just after a control frame.
+	frame(final|deflated|opText, 1, "marked")
+	next, _ := h.buffers.Peek(1)
+	next[0] &^= deflated
+	if _, message, err := library.Read(context.Background()); err != nil || string(message) != "marked" {
+		t.Errorf("it must read frames through the buffer that it was given: got %q, %v", message, err)
+	}
+
 	frame(final|opPing, 1, strings.Repeat("x", 125))
 	frame(final|opText, 1, "after")
 	socket.input.WriteString(strings.Repeat("x", 100))
