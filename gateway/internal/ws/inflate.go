@@ -2,6 +2,7 @@ package ws
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"sync"
 
@@ -34,7 +35,7 @@ func (i *inflater) reset(message []byte) {
 func (i *inflater) Read(p []byte) (int, error) {
 	n, err := i.stream.Read(p)
 	// One byte follows a final block of the sender's own (RFC 7692, section 7.2.3.4). More would be lost without a word.
-	if err == io.EOF && i.source.Len() > 1+len(messageEnd) {
+	if errors.Is(err, io.EOF) && i.source.Len() > 1+len(messageEnd) {
 		err = flate.CorruptInputError(i.source.Size() - int64(i.source.Len()))
 	}
 	return n, err
