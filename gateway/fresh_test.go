@@ -32,7 +32,8 @@ func TestLatestValuesWaitForTheReadersAnswers(t *testing.T) {
 					opcode, payload, err := viewer.ReadFrame()
 					if err != nil || bytes.Contains(payload, []byte(`"end"`)) {
 						return
-					} else if opcode == gt.Ping {
+					}
+					if opcode == gt.Ping {
 						pongs = append(pongs, gt.Frame(gt.Final|gt.Pong, string(payload)))
 					} else {
 						values++

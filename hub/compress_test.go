@@ -123,8 +123,9 @@ func TestReadersShareCompressedPages(t *testing.T) {
 		for range 3 {
 			expect(t, "a snapshot", newPeer(t, h, &b.Format).subscribe(t, "z*", SubscribeOptions{Latest: true}).takeAll(), "{z* z1 x2;z* z2 x;}")
 			expect(t, "a replay", newPeer(t, h, &b.Format).subscribe(t, "z1", SubscribeOptions{Since: &cursor}).takeAll(), "{z1 z1 x1;z1 z1 x2;}")
+			expect(t, "a history", newPeer(t, h, &b.Format).subscribe(t, "z*", SubscribeOptions{History: 5}).takeAll(), "{z* z1 x1;z* z1 x2;z* z2 x;}")
 		}
-		expect(t, "compressions", b.calls.Load(), 2)
+		expect(t, "compressions", b.calls.Load(), 3)
 	})
 }
 

@@ -88,7 +88,7 @@ func (f *Feed) holdOne(m oneOf, own bool) {
 	}
 	v := value{owner: f.latest, key: key}
 	if q.charge(valueOverhead + len(key)); !own {
-		v.set(*m.All())
+		v.set(m.All().Detached())
 	}
 	h.bytes += v.newest.Size
 	k.from, k.values = cmp.Or(k.from, m.Seq(0)), append(k.values, v)
@@ -128,8 +128,7 @@ func (f *Feed) release(before string) {
 	for key, k, found := h.held.Min(); found && key < h.opened; key, k, found = h.held.Min() {
 		for i := range k.values {
 			if d := &k.values[i].newest; d.Head != nil {
-				q.pushDelivery(q.tail(), d)
-				q.wake(woken)
+				q.wake(q.pushLive(d))
 			}
 		}
 		h.drop(k)
@@ -152,7 +151,7 @@ func (f *Feed) BeginPage() (mustBeFresh bool) {
 // A held message that has no Seq counts as unnumbered.
 func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (opened string) {
 	opened = AfterAll
-	f.write(func(q *Queue, b *buffer) {
+	f.write(func(q *Queue, _ *buffer) {
 		h, before := f.history, q.size
 		if h.reading = false; h.givenUp {
 			opened = ""
@@ -161,7 +160,7 @@ func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (op
 		key, met := "", ""
 		var k *heldKey
 		for _, run := range runs {
-			if run.Key(0) != key && q.size-before >= q.feedWindow() {
+			if run.Key(0) != key && q.size-before+f.deferredBytes() >= q.feedWindow() {
 				next = run.Key(0)
 				break
 			}
@@ -176,13 +175,13 @@ func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (op
 				}
 				if key == met || key < h.opened {
 					if from < i {
-						q.pushDelivery(b, run.Part(from, i))
+						f.pushStored(run.Part(from, i))
 					}
 					from = i + 1
 				}
 			}
 			if from < length {
-				q.pushDelivery(b, run.Part(from, length))
+				f.pushStored(run.Part(from, length))
 			}
 		}
 		if met == next {

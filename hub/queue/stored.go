@@ -41,6 +41,13 @@ func (d *deferred) takes(q *Queue, next *Delivery) bool {
 	return q.slots.last == d.slot && d.slot.after.chunks.empty() && d.size+next.Size <= q.group.Step()
 }
 
+func (f *Feed) deferredBytes() (bytes int) {
+	for _, d := range f.deferred {
+		bytes += d.size
+	}
+	return bytes
+}
+
 func (f *Feed) fill(s *Slot, push func(*Queue, *buffer)) {
 	q := f.queue
 	q.mu.Lock()
