@@ -34,11 +34,11 @@ func (f *Feed) begin() {
 
 // Restart sends the frame that tells of a gap. The source must then give everything again, from reads that begin later.
 func (f *Feed) Restart(gap []byte) {
-	f.write(func(q *Queue, b *buffer) {
+	f.write(func(q *Queue, _ *buffer) {
 		q.charge(-f.charged)
 		f.charged = 0
 		if f.begin(); gap != nil {
-			q.pushFrames(b, NewChunk(gap, true))
+			q.pushFrames(q.tail(), NewChunk(gap, true))
 		}
 	})
 }
