@@ -3,7 +3,8 @@
 import { execFileSync } from "node:child_process"
 import { readFileSync, rmSync, writeFileSync } from "node:fs"
 import { gzipSync } from "node:zlib"
-import { buildSync } from "esbuild"
+import { transformSync } from "esbuild"
+import { build } from "rolldown"
 import { minifySync } from "rolldown/utils"
 
 const CLIENT_BUDGET = 7000
@@ -11,21 +12,22 @@ const CLIENT_BUDGET = 7000
 /** Properties that only the client's own modules use, and that the bundle may therefore shorten. */
 const INTERNAL = `cancel clearTyping command delay each empty enter hold interrupt members missed noteUnheard
   onEnd onInterrupt onLive onMessage onOk onPostponed onPresence onRefusal patience postpone probe receive
-  renew renewed report restore resume show spend start stopAll suspend undo update view wake warned withheld`
+  renew renewed report restore resume show spend start stopAll suspend undo update view wake warned withheld
+  behind heard syncing`
 const internal = INTERNAL.split(/\s+/).join("|")
 
 process.chdir(import.meta.dirname)
 
-function buildClient() {
+async function buildClient() {
   for (const file of ["src/types.ts", "src/protocol.ts"]) {
     const [, name] = readFileSync(file, "utf8").match(`\\b(${internal})\\??[:(<]`) ?? []
     if (name) throw new Error(`"${name}" is a property in ${file}: take it out of INTERNAL`)
   }
   const outfile = "dist/sluice.js"
-  buildSync({
-    entryPoints: ["src/index.ts"],
-    outfile,
-    bundle: true,
+  // Unlike esbuild, this bundler inlines the constants of other modules.
+  const inlining = { optimization: { inlineConst: { mode: "all" } } }
+  const { output } = await build({ input: "src/index.ts", write: false, ...inlining })
+  const mangled = transformSync(output[0].code, {
     minify: true,
     mangleProps: new RegExp(`^(${internal})$`),
     format: "esm",
@@ -33,7 +35,7 @@ function buildClient() {
   })
   // A second minifier inlines what the first leaves, which saves about 280 bytes.
   const options = { module: true, compress: { target: "es2022" } }
-  const { code, errors } = minifySync(outfile, readFileSync(outfile, "utf8"), options)
+  const { code, errors } = minifySync(outfile, mangled.code, options)
   if (errors.length > 0) throw new AggregateError(errors, `${outfile} could not be minified`)
   writeFileSync(outfile, code)
   const size = gzipSync(readFileSync(outfile)).length
@@ -57,5 +59,5 @@ const named = process.argv.slice(2)
 for (const name of named.length > 0 ? named : ["client", "console", "demos"]) {
   if (!Object.hasOwn(parts, name))
     throw new Error(`unknown part "${name}": use ${Object.keys(parts).join(", ")}`)
-  parts[name]()
+  await parts[name]()
 }
