@@ -2,7 +2,7 @@ import { createConnection } from "./connection.js"
 import { guard, reporter } from "./error.js"
 import { createIntents } from "./intents.js"
 import { createRooms } from "./presence.js"
-import { MAX_INTERVAL } from "./protocol.js"
+import { MAX_HISTORY, MAX_INTERVAL } from "./protocol.js"
 import type { Kind } from "./subscription.js"
 import { createSubscriptions } from "./subscriptions.js"
 import type {
@@ -15,6 +15,12 @@ import type {
   SubscribeOptions,
 } from "./types.js"
 import { createWatcher } from "./watch.js"
+
+function checkCount(option: string, count: number | undefined) {
+  if (count !== undefined && !(Number.isSafeInteger(count) && count >= 0)) {
+    throw new RangeError(`${option} is ${count}: it must be a whole number`)
+  }
+}
 
 /** Connects to a gateway's `/ws`, and stays connected until `close()`. In a page the URL may be relative. */
 export function connect(url: string | URL, options: ConnectOptions = {}): Client {
@@ -68,19 +74,44 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Client
   const subscriber =
     (kind: Kind) =>
     <Data>(name: string, listener: Listener<Data>, options: SubscribeOptions = {}) => {
-      const { latest, interval = latest ? 0 : undefined, onGap, resumed } = options
+      const { latest, interval = latest ? 0 : undefined, onGap, onSynced, resumed, history, since } = options
       // Checked here, since the gateway's refusal would hit every listener that shares the name.
       if (interval !== undefined && !(interval >= 0 && interval <= MAX_INTERVAL)) {
         throw new RangeError(`interval is ${interval}: it must be 0 to ${MAX_INTERVAL} ms`)
       }
+      checkCount("history", history)
+      const replayable = kind === "channel" && interval === undefined
       return subscriptions.join(kind, name, {
         report: reportTo(options),
         interval: interval && Math.ceil(interval),
-        resumed,
+        resumed: resumed || (!!since && !replayable),
+        history: history && Math.min(history, MAX_HISTORY), // More would be refused, for all listeners.
+        heard: history ? new Map([[name, since ?? undefined]]) : undefined,
+        since: replayable && since ? `${since}` : undefined,
+        onSynced,
         onMessage: listener as Listener,
         onLive: (gap) => gap && onGap?.(),
       })
     }
+
+  const publish = (channel: string, fields: Record<string, unknown>) =>
+    new Promise<{ receivers: number }>((resolve, reject) => {
+      const send = () =>
+        connection.send(
+          { type: "publish", channel, ...fields },
+          ({ receivers = 0 }) => resolve({ receivers }),
+          reject,
+        )
+      rooms.clearTyping(channel)
+      if (fields.echo === false) subscriptions.noteUnheard()
+      if (connection.status !== "connecting") return send()
+      // A copy, so that data which is not JSON fails now, and later changes to it are not sent.
+      fields = JSON.parse(JSON.stringify(fields))
+      const stop = onStatus(() => {
+        stop()
+        send()
+      })
+    })
 
   const untilClosed = { signal: lifetime.signal }
   globalThis.addEventListener?.("online", connection.wake, untilClosed)
@@ -106,30 +137,12 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Client
     watch: (channel, refetch, options) =>
       subscriptions.join("channel", channel, createWatcher(refetch, reportTo(options))),
 
-    publish: (channel, data, { echo } = {}) =>
-      new Promise((resolve, reject) => {
-        const send = () =>
-          connection.send(
-            { type: "publish", channel, data, echo },
-            ({ receivers = 0 }) => resolve({ receivers }),
-            reject,
-          )
-        rooms.clearTyping(channel)
-        if (echo === false) subscriptions.noteUnheard()
-        if (connection.status !== "connecting") return send()
-        // A copy, so that data which is not JSON fails now, and later changes to it are not sent.
-        data = JSON.parse(JSON.stringify({ data })).data
-        const stop = onStatus(() => {
-          stop()
-          send()
-        })
-      }),
+    publish: (channel, data, { echo } = {}) => publish(channel, { data, echo }),
+    delete: (channel) => publish(channel, { delete: true }),
 
     presence(channel, listener, options = {}) {
       const { limit, users, state } = options
-      if (limit !== undefined && !(Number.isSafeInteger(limit) && limit >= 0)) {
-        throw new RangeError(`limit is ${limit}: it must be a whole number`)
-      }
+      checkCount("limit", limit)
       const view = { limit, users: users?.map(String) }
       const presence = rooms.enter(channel, "", view, listener as PresenceListener, reportTo(options))
       presence.set(state)

@@ -5,9 +5,9 @@ import { backoff, createTimer } from "./timer.js"
 
 /** A change that the gateway should make for this client, to a subscription or a presence entry. */
 export interface Intent {
-  /** Built anew for each try, since a cursor moves on. `alone` says that no earlier try awaits its reply. */
-  command(alone: boolean): Command
-  onOk?(reply: Ok): void
+  /** Built anew for each try, since a cursor moves on. */
+  command(): Command
+  onOk?(reply: Ok, command: Command): void
   /** Hears of refusals. */
   onRefusal?: Report
   /** It has to wait, for the gateway or for the allowance. */
@@ -42,7 +42,7 @@ export function createIntents(connection: Connection) {
 
   const delayOf = (key: string) => {
     const intent = current.get(key)
-    return intent ? connection.delay(intent.command(false)) : 0
+    return intent ? connection.delay(intent.command()) : 0
   }
 
   function offer(key: string) {
@@ -75,7 +75,7 @@ export function createIntents(connection: Connection) {
     if (!intent || intent.withheld?.()) return
     if (!intent.undo) known.add(key)
     else if (!known.delete(key)) return void current.delete(key)
-    const command = intent.command(!lastSent.has(key))
+    const command = intent.command()
     /** Whether the reply is the last word: no later command or intent has taken this one's place. */
     const isFinal = () => lastSent.get(key) === command && lastSent.delete(key) && current.get(key) === intent
     const renewalsBefore = renewals
@@ -85,7 +85,7 @@ export function createIntents(connection: Connection) {
       (reply) => {
         if (!intent.undo && postponed.size === 0) failures = 0 // Commands are getting through.
         if (isFinal() && intent.undo) current.delete(key)
-        intent.onOk?.(reply)
+        intent.onOk?.(reply, command)
       },
       (error) => {
         if (!isFinal()) return

@@ -39,6 +39,7 @@ export type SubscriptionEvent = { channel?: string; pattern?: string } & (
   | { type: "presence"; reset?: true; more?: true; set?: PresenceEntry[]; gone?: string[]; total?: number }
   | { type: "unsubscribed"; code: ErrorCode }
   | { type: "gap" }
+  | { type: "synced" }
   | { type: "recheck" }
 )
 
@@ -65,3 +66,4 @@ export const MAX_VIEW_USERS = 1000
 /** A command may wait this long for the application's backend, and those behind it wait too. */
 export const BACKEND_WAIT = 2000
 export const MAX_INTERVAL = 3_600_000
+export const MAX_HISTORY = 1_000_000

@@ -1,6 +1,7 @@
 import { guard, type Report, SluiceError } from "./error.js"
+import { type Histories, hold, take, unheardOf } from "./history.js"
 import type { Intents } from "./intents.js"
-import type { Ok, PresenceEntry, SubscriptionEvent } from "./protocol.js"
+import type { Command, Ok, PresenceEntry, SubscriptionEvent } from "./protocol.js"
 import type { Message, PresenceView } from "./types.js"
 import { widestView } from "./view.js"
 
@@ -22,6 +23,17 @@ export interface Member {
   onEnd?(): void
   /** Set, though perhaps to 0, for a member that wants only the newest values. */
   interval?: number | undefined
+  /** How many kept messages of each channel it opens with. */
+  history?: number | undefined
+  /** With `history`: the cursor of the last message that it has heard on each channel. */
+  heard?: Map<string, string | undefined> | undefined
+  /** Its place, while that is not the subscription's. "" is before its history, which no cursor leads to. */
+  since?: string | undefined
+  onSynced?: ((channels: string[]) => void) | undefined
+  /** It hears nothing until a subscribe is confirmed that brings its history or its replay. */
+  behind?: boolean
+  /** An opening has begun for it, and not yet ended. */
+  syncing?: boolean
   /** Delivery has been interrupted since the member joined or last heard `onLive`. */
   missed?: boolean
   /** It missed something before it joined, which no replay covers. */
@@ -42,6 +54,7 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
   const members = new Set<Member>()
   /** The last message of each channel, for as long as nothing can have been missed since. */
   const newest = new Map<string, Message>()
+  const histories: Histories = new Map()
   const prefix = kind === "pattern" ? "p" : ""
   let entries: Map<string, PresenceEntry> | undefined
   let total: number | undefined
@@ -50,8 +63,17 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
   let servedView: string | undefined
   /** The rest of a presence event is still to come. */
   let partial: true | undefined
+  /** Where the members are that have no `since` of their own. */
   let cursor: string | undefined
   let replays = 0
+  /** How many messages of a replay are still to come. */
+  let toReplay = 0
+  /** The confirmed subscribe has `history`. */
+  let withHistory = false
+  /** `synced` has ended the last opening. */
+  let opened = false
+  /** The options last asked for are not yet confirmed. */
+  let asking = false
   /** The options last asked for, as text. Empty while unsubscribed. */
   let asked = ""
   /** Raised by each unsubscribe, so that replies to earlier commands count for nothing. */
@@ -68,7 +90,8 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
   let unheardBefore = 0
 
   /** A member that wants every message hears none until the gateway has confirmed that it skips none. */
-  const waits = (member: Member) => lossy && member.onMessage && member.interval === undefined
+  const waits = (member: Member) =>
+    member.behind || (lossy && member.onMessage && member.interval === undefined)
 
   function tell(callback: (member: Member) => void, audience: Iterable<Member> = members) {
     for (const member of [...audience]) if (members.has(member)) guard(member.report, () => callback(member))
@@ -85,33 +108,40 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     const interval = intervals.length > 0 ? Math.min(...intervals) : -1
     const presence = widestView(all.flatMap((member) => member.view ?? []))
     const snapshot = intervals.some((each) => each >= 0) || undefined
-    const options = { presence, snapshot, ...(interval >= 0 && { latest: true, interval }) }
+    const history = Math.max(...all.map((member) => member.history ?? 0), 0) || undefined
+    const synced = all.some((member) => member.history || member.onSynced) || undefined
+    const options = { presence, snapshot, history, synced, ...(interval >= 0 && { latest: true, interval }) }
     const idle = all.every((member) => member.interval !== undefined && globalThis.document?.hidden)
     const wanted = idle ? "" : JSON.stringify(options)
 
     // A pattern may see any number of channels, so their values are held only for members that want them.
-    remember = kind === "channel" || !!snapshot
+    remember = kind === "channel" || !!(snapshot || history)
     if (!remember) newest.clear()
     wantedView = JSON.stringify(presence)
     if (idle) for (const member of all) member.missed = true
-    if (wanted === asked) return
+    if (wanted === asked && (asking || !live || !all.some((member) => member.behind))) return
     asked = wanted
     if (idle) unsubscribe()
     else subscribe(options)
   }
 
-  function subscribe(options: { latest?: boolean }) {
+  function subscribe(options: object) {
     const myRound = round
-    const view = wantedView
+    const wanted = asked
+    asking = true
     intents.set(keyOf(kind, name), {
-      // Only a subscribe that starts delivery may ask for a replay: a second one would repeat it.
-      command: (alone) => ({
+      // Members that are at different places take turns, since a subscribe has one `since`.
+      command: () => ({
         type: `${prefix}subscribe`,
         [kind]: name,
         ...options,
-        since: alone && !live && replays < REPLAY_TRIES ? cursor : undefined,
+        since: [...members].find((member) => member.behind && member.since)?.since,
       }),
-      onOk: (reply) => myRound === round && confirm(reply, !!options.latest, view),
+      onOk(reply, command) {
+        if (myRound !== round) return
+        asking = wanted !== asked
+        confirm(reply, command)
+      },
       onRefusal: refuse,
       onPostponed: postpone,
       renew: () => refused,
@@ -120,35 +150,57 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
 
   function unsubscribe() {
     round++
-    forget()
+    interrupt(true)
     intents.set(keyOf(kind, name), {
       command: () => ({ type: `${prefix}unsubscribe`, [kind]: name }),
       undo: true,
     })
   }
 
-  function confirm(reply: Ok, latest: boolean, view: string | undefined) {
-    const starting = [...members].filter((member) => !live || waits(member))
+  function confirm(reply: Ok, { latest, presence, history, since }: Command) {
+    // Live messages wait behind a history, and are lost with it if a subscribe cuts it short.
+    const cut = withHistory && !opened
+    if (cut) for (const member of members) member.missed ||= !waits(member) && member.since !== ""
+    const starting = [...members].filter(
+      (member) =>
+        !live || cut || waits(member) || (history && member.syncing && member.interval !== undefined),
+    )
     const turnsLossy = live && latest && !lossy
-    cursor = latest ? undefined : reply.cursor // A snapshot's values come from before the reply's cursor.
-    replays = reply.replayed ? replays + 1 : 0
+    const view = JSON.stringify(presence)
+    // A snapshot's values come from before the reply's cursor.
+    if (latest || lossy || !live) cursor = latest ? undefined : reply.cursor
+    toReplay = reply.replayed ?? 0
+    replays = toReplay && replays + 1
     if (view !== servedView) entries = undefined // The new list follows.
     servedView = view
-    lossy = latest
-    refused = postponed = false
+    lossy = !!latest
+    withHistory = !!history
+    refused = postponed = opened = false
     live = true
+    histories.clear()
     if (turnsLossy) noteWaiting()
     tell((member) => {
-      if (waits(member)) return
-      // One that wants the newest values opens anew, even beside a replay.
-      begin(member, member.missed && !(reply.recovered && member.interval === undefined))
+      if (member.since && member.since !== since) return
+      if (member.since && reply.recovered) {
+        member.behind = member.missed = false
+        if (!toReplay) member.since = undefined
+      } else {
+        member.since = member.history ? "" : undefined
+        // The gateway's opening yields to another member's replay.
+        member.behind = reply.recovered
+          ? !!(member.history || (history && member.interval !== undefined))
+          : (member.history as number) > ((history as number) ?? 0)
+      }
+      if (!waits(member)) begin(member, member.missed)
     }, starting)
     showPresence()
+    update()
   }
 
   function begin(member: Member, missed?: boolean) {
     const gap = missed || member.resumed
     member.missed = member.resumed = member.warned = false
+    member.syncing = true
     member.onLive?.(!!gap)
   }
 
@@ -160,22 +212,24 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
 
   function refuse(error: SluiceError) {
     refused = true
-    forget()
+    interrupt(true)
     tell((member) => {
       if (!member.warned) member.report(error)
       member.warned = true
     })
   }
 
-  function forget() {
-    cursor = undefined
-    interrupt(true)
-  }
-
   function interrupt(lasting?: boolean) {
-    live = lossy = doubted = false
+    const givesUp = lasting || replays >= REPLAY_TRIES
+    if (givesUp) cursor = undefined
+    for (const member of members) {
+      if (live && !waits(member) && member.interval === undefined) member.since ??= cursor
+      if (givesUp) member.since = undefined
+      member.behind = !!(member.since || member.history)
+      member.missed = true
+    }
+    live = lossy = doubted = withHistory = false
     newest.clear()
-    for (const member of members) member.missed = true
     entries = undefined
     tell((member) => member.onInterrupt?.(lasting))
   }
@@ -185,17 +239,55 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     if (list) tell((member) => member.onPresence?.(list, total), audience)
   }
 
-  function deliver(message: Message & { snapshot?: true }) {
-    const { channel, snapshot } = message
-    if (snapshot) {
-      // Each change of options brings a new snapshot, of values that the members may have already.
-      if (newest.has(channel) && message.cursor === newest.get(channel)?.cursor) return
-    } else if (kind === "channel" && !lossy) {
-      cursor = message.cursor ?? cursor
-      replays = 0
-    }
-    if (remember) newest.set(channel, message)
-    tell((member) => (member.interval === undefined && (lossy || snapshot)) || member.onMessage?.(message))
+  function hand(member: Member, message: Message) {
+    // A gateway that knows no `history` opens a `latest` subscription with the same value again.
+    if (message.cursor && message.cursor === member.heard?.get(message.channel)) return
+    member.since = toReplay ? message.cursor : undefined
+    if (message.deleted) member.heard?.delete(message.channel)
+    else member.heard?.set(message.channel, message.cursor)
+    member.onMessage?.(message)
+  }
+
+  function advance(message: Message) {
+    if (kind === "channel" && !lossy) cursor = message.cursor ?? cursor
+  }
+
+  function deliver(message: Message, snapshot?: boolean, audience?: Member[]) {
+    const { channel } = message
+    // Each change of options brings a new snapshot, of values that the members may have already.
+    const known = snapshot && newest.has(channel) && message.cursor === newest.get(channel)?.cursor
+    const skips = ({ interval, heard }: Member) => interval === undefined || (known && !heard)
+    if (!snapshot) advance(message)
+    if (message.deleted) newest.delete(channel)
+    else if (remember && !known) newest.set(channel, message)
+    tell((member) => waits(member) || (snapshot && skips(member)) || hand(member, message), audience)
+  }
+
+  /** Gives each member its part of one channel's history. */
+  function release(channel: string) {
+    const messages = take(histories, channel)
+    if (!messages) return
+    const last = messages.at(-1) as Message
+    advance(last)
+    tell((member) => {
+      if (!member.syncing || waits(member)) return
+      for (const message of unheardOf(messages, member)) tell(() => hand(member, message), [member])
+    })
+    deliver(
+      last,
+      true,
+      [...members].filter((member) => !member.history),
+    )
+  }
+
+  function sync(audience?: Member[]) {
+    tell((member) => {
+      // The opening that it needs may be that of the subscribe which is on its way.
+      if (!member.syncing || waits(member) || (asking && !member.history)) return
+      member.syncing = false
+      member.since = undefined
+      member.onSynced?.([...newest.keys()])
+    }, audience)
   }
 
   function receive(event: SubscriptionEvent) {
@@ -203,7 +295,18 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     switch (event.type) {
       case "message":
       case "pmessage":
-        return deliver(event)
+        if (toReplay) {
+          replays = 0
+          if (!--toReplay) advance(event)
+          return tell((member) => member.since && !member.behind && hand(member, event))
+        }
+        if (withHistory && event.age !== undefined) return hold(histories, event)
+        release(event.channel)
+        return deliver(event, event.snapshot)
+      case "synced":
+        for (const channel of histories.keys()) release(channel)
+        opened = true
+        return sync()
       case "presence":
         partial = event.more
         total = servedView === "true" ? undefined : event.total
@@ -217,8 +320,15 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
       case "gap":
         doubted = !!event[kind]
         newest.clear()
+        toReplay = 0
+        opened = false // The opening starts again.
+        histories.clear()
         noteWaiting()
-        return tell((member) => waits(member) || member.onLive?.(true))
+        return tell((member) => {
+          if (waits(member)) return
+          member.since &&= undefined
+          begin(member, true)
+        })
       case "unsubscribed":
         if (event.code !== "unavailable") {
           return refuse(new SluiceError(event.code, `the gateway ended the subscription to "${name}"`))
@@ -229,14 +339,15 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
   }
 
   /** Gives a latecomer what the others got when the subscription opened. */
-  function welcome(member: Member, opening: Message[]) {
+  function welcome(member: Member, values: Message[]) {
     if (!live || waits(member)) return
     tell(() => begin(member, doubted && member.interval !== undefined), [member])
     showPresence([member])
-    for (const message of opening) {
+    for (const message of values) {
       // If a newer one has come since it joined, it has that.
       if (newest.get(message.channel) === message) tell(() => member.onMessage?.(message), [member])
     }
+    if (opened) sync([member])
   }
 
   return {
@@ -247,11 +358,15 @@ export function createSubscription(kind: Kind, name: string, intents: Intents) {
     /** `unheard` counts the client's messages without an echo, which may have outdated the values held here. */
     add(member: Member, unheard: number) {
       if (member.interval !== undefined && unheard !== unheardBefore) [asked, unheardBefore] = ["?", unheard]
+      // One that joins in an outage catches up with the others.
+      if (!live && !member.history && member.interval === undefined) member.since ??= cursor
+      member.behind = !!(member.since || member.history)
+      member.missed ||= !!member.since
       members.add(member)
       if (postponed) postpone()
       if (refused) asked = "?" // Asking again gives the newcomer its own answer.
-      const opening = member.interval === undefined ? [] : [...newest.values()]
-      if (live) queueMicrotask(() => welcome(member, opening))
+      const values = member.interval === undefined ? [] : [...newest.values()]
+      if (live) queueMicrotask(() => welcome(member, values))
       update()
     },
   }

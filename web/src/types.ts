@@ -38,6 +38,10 @@ export interface Message<Data = unknown> {
   pattern?: string
   /** The message's place in a kept channel. */
   cursor?: string
+  /** On a kept message that did not come live: the milliseconds since it was published. */
+  age?: number
+  /** What the channel had kept has been deleted. `data` is `null`. */
+  deleted?: true
   /** `data` is a base64 string of bytes that were not text. */
   encoding?: "base64"
 }
@@ -49,6 +53,15 @@ export interface SubscribeOptions extends ErrorOptions {
   latest?: boolean | undefined
   /** At most one value per channel in this many milliseconds. Implies `latest`. */
   interval?: number | undefined
+  /** Opens with the last kept messages of each channel, at most this many, oldest first. */
+  history?: number | undefined
+  /** Opens with what followed this cursor. If that cannot be done, `onGap` is called and `history` applies. */
+  since?: string | null | undefined
+  /**
+   * The opening messages have all been heard. It is called again after each interruption.
+   * After `onGap`, with `latest` or `history`, `channels` are those that have a value: any others are gone.
+   */
+  onSynced?: ((channels: string[]) => void) | undefined
   /** Messages may have been missed. It is called once delivery works again, so a fetch made now misses nothing. */
   onGap?: (() => void) | undefined
   /** The listener was stopped for a while, so `onGap` is called as soon as delivery starts. */
@@ -124,6 +137,8 @@ export interface Client {
   watch(channel: string, refetch: () => unknown, options?: ErrorOptions): Stop
   /** Rejects with the code `offline` when not connected. Only the first attempt to connect is waited for. */
   publish(channel: string, data: unknown, options?: PublishOptions): Promise<{ receivers: number }>
+  /** Forgets what a channel has kept, and tells its subscribers. It needs the publish grant, and fails as `publish` does. */
+  delete(channel: string): Promise<{ receivers: number }>
   /** Lists who is in a channel, this user included. */
   presence<State = unknown>(
     channel: string,

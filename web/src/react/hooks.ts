@@ -11,6 +11,7 @@ import type {
   Typing,
 } from "../index.js"
 import { collect } from "./collect.js"
+import { createMessages, createSeries, createValues, type Point } from "./collections.js"
 import { useCurrent } from "./current.js"
 import { type Source, useLive } from "./live.js"
 import { useClient } from "./provider.js"
@@ -19,7 +20,14 @@ import { useClient } from "./provider.js"
 export type Name = string | null | undefined
 
 export interface ChannelOptions extends SubscribeOptions {
-  /** How many of the newest messages to hold. Default 100. */
+  /** How many of the newest messages to hold. Default 100, or `history` if that is more. */
+  limit?: number | undefined
+}
+
+export type PatternOptions = Omit<SubscribeOptions, "since">
+
+export interface SeriesOptions extends PatternOptions {
+  /** How many of each channel's newest points to hold. The default is `history`, whose default is 60. */
   limit?: number | undefined
 }
 
@@ -37,16 +45,23 @@ const NO_VALUES: ReadonlyMap<string, never> = new Map<string, never>()
 /** The same options for as long as they mean the same, with callbacks that follow the last render. */
 function useStable(options: SubscribeOptions): SubscribeOptions {
   const current = useCurrent(options)
-  const { latest, interval } = options
+  const { latest, interval, history } = options
+  const handlesSync = options.onSynced !== undefined
   const handlesErrors = options.onError !== undefined
   return useMemo(
     () => ({
       latest,
       interval,
+      history,
+      // Read at the start, so that a page which stores each cursor does not subscribe anew for it.
+      get since() {
+        return current().since
+      },
+      onSynced: handlesSync ? (channels: string[]) => current().onSynced?.(channels) : undefined,
       onGap: () => current().onGap?.(),
       onError: handlesErrors ? (error: SluiceError) => current().onError?.(error) : undefined,
     }),
-    [latest, interval, handlesErrors, current],
+    [latest, interval, history, handlesSync, handlesErrors, current],
   )
 }
 
@@ -69,24 +84,15 @@ export function useStatus(): Status {
   return useLive(statusSource) ?? first
 }
 
-/** The channel's messages since the component mounted, oldest first. */
+/** The channel's `history` and its messages since the component mounted, oldest first. */
 export function useChannel<Data = unknown>(
   channel: Name,
   options: ChannelOptions = {},
 ): readonly Message<Data>[] {
-  const { limit = 100 } = options
+  const { limit = Math.max(100, options.history ?? 0) } = options
   const stable = useStable(options)
   const source = useMemo(
-    () =>
-      collect<Data, Message<Data>[]>("subscribe", channel, stable, () => {
-        let messages: Message<Data>[] = []
-        const read = () => messages.slice(Math.max(0, messages.length - limit))
-        function add(message: Message<Data>) {
-          // Trimmed here too, since a hidden tab has no frames.
-          if (messages.push(message) > 2 * limit) messages = read()
-        }
-        return { add, read }
-      }),
+    () => collect("subscribe", channel, stable, () => createMessages<Data>(limit)),
     [channel, limit, stable],
   )
   return useLive(source) ?? NONE
@@ -95,26 +101,35 @@ export function useChannel<Data = unknown>(
 /** The newest data of each channel that matches the pattern, by channel. */
 export function usePattern<Data = unknown>(
   pattern: Name,
-  options: SubscribeOptions = {},
+  options: PatternOptions = {},
 ): ReadonlyMap<string, Data> {
   const stable = useStable(options)
+  const source = useMemo(() => collect("psubscribe", pattern, stable, createValues<Data>), [pattern, stable])
+  return useLive(source) ?? NO_VALUES
+}
+
+/** The last points of each channel that matches the pattern, oldest first. An unchanged series is the same array. */
+export function useSeries<Data = unknown>(
+  pattern: Name,
+  options: SeriesOptions = {},
+): ReadonlyMap<string, readonly Point<Data>[]> {
+  const { history = 60, limit = history || 60 } = options
+  const stable = useStable({ ...options, history })
   const source = useMemo(
-    () =>
-      collect<Data, Map<string, Data>>("psubscribe", pattern, stable, () => {
-        const values = new Map<string, Data>()
-        return { add: ({ channel, data }) => values.set(channel, data), read: () => new Map(values) }
-      }),
-    [pattern, stable],
+    () => collect("psubscribe", pattern, stable, () => createSeries<Data>(limit)),
+    [pattern, limit, stable],
   )
   return useLive(source) ?? NO_VALUES
 }
 
-/** The channel's current value, or `undefined` until there is one. */
+/** The channel's current value, or `undefined` while it has none. */
 export function useLatest<Data = unknown>(
   channel: Name,
-  options: Omit<SubscribeOptions, "latest"> = {},
+  options: Omit<SubscribeOptions, "latest" | "history" | "since"> = {},
 ): Data | undefined {
-  return useChannel<Data>(channel, { ...options, latest: true, limit: 1 })[0]?.data
+  const stable = useStable({ ...options, latest: true })
+  const source = useMemo(() => collect("subscribe", channel, stable, createValues<Data>), [channel, stable])
+  return useLive(source)?.get(channel ?? "")
 }
 
 /** Runs `refetch` as `client.watch` does. */
