@@ -18,7 +18,8 @@ import (
 
 const demoPrefix = "demo.metrics."
 
-var demoRule = Rule{Match: demoPrefix + "*", Keep: 1, TTL: time.Minute}
+// demoRule keeps what the dashboard demo draws: a minute, at one value a second.
+var demoRule = Rule{Match: demoPrefix + "*", Keep: 60, TTL: time.Minute}
 
 func newDevSecret() string { return rand.Text() + rand.Text() }
 

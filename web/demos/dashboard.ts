@@ -11,17 +11,18 @@ const percent = formatter({ style: "unit", unit: "percent", maximumFractionDigit
 const rate = (bytes: number) =>
   bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB/s` : `${(bytes / 1e6).toFixed(1)} MB/s`
 
-/** Adds a card, and gives the function that plots a new value on it. The scale reaches at least `least`. */
+/** Adds a card, and gives its points and the function that draws them. The scale reaches at least `least`. */
 function addChart(channel: string, title: string, format: (value: number) => string, least: number) {
   const card = find("section", (find("#card") as HTMLTemplateElement).content).cloneNode(true) as Element
   find("h2", card).textContent = card.ariaLabel = title
   find("code", card).textContent = channel
   find("#cards").append(card)
-  let points: { time: number; value: number }[] = []
+  const points: { time: number; value: number }[] = []
 
-  return (value: number) => {
-    const now = performance.now()
-    points = [...points.filter(({ time }) => now - time < WINDOW_MS + BREAK_MS), { time: now, value }]
+  function draw() {
+    const now = Date.now()
+    while (points[0] && now - points[0].time > WINDOW_MS + BREAK_MS) points.shift()
+    const newest = points.at(-1)
     const peak = Math.max(...points.map((point) => point.value))
     const x = (time: number) => 100 - (100 * (now - time)) / WINDOW_MS
     const y = (value: number) => 98 - (96 * value) / Math.max(least, peak)
@@ -36,9 +37,10 @@ function addChart(channel: string, title: string, format: (value: number) => str
     }
     find(".line", card).setAttribute("d", line)
     find(".area", card).setAttribute("d", area)
-    find("strong", card).textContent = format(value)
-    find("small", card).textContent = `peak ${format(peak)}`
+    find("strong", card).textContent = newest ? format(newest.value) : "–"
+    find("small", card).textContent = newest ? `peak ${format(peak)}` : ""
   }
+  return { points, draw }
 }
 
 const metrics = [
@@ -49,20 +51,32 @@ const metrics = [
   ["demo.metrics.net.out", "Network out", rate, 1000],
   ["demo.metrics.sessions", "Gateway sessions", plain, 4],
 ] as const
-const charts = new Map<string, (value: number) => void>()
+const charts = new Map<string, ReturnType<typeof addChart>>()
 for (const [channel, title, format, least] of metrics)
   charts.set(channel, addChart(channel, title, format, least))
+
+let frame = 0
+function redraw() {
+  cancelAnimationFrame(frame)
+  frame = requestAnimationFrame(() => {
+    for (const chart of charts.values()) chart.draw()
+  })
+}
 
 const client = connect("../ws")
 client.onStatus((status) => {
   find("#status").textContent = find("#status").className = status
 })
 
-// `latest` opens with each channel's current value, and skips ahead instead of lagging on a slow link.
+// `history` opens with the last minute, and `latest` skips ahead instead of lagging on a slow link.
 client.psubscribe(
   "demo.metrics.*",
-  ({ channel, data }) => {
-    if (typeof data === "number") charts.get(channel)?.(data)
+  ({ channel, data, age = 0, deleted }) => {
+    const points = charts.get(channel)?.points
+    if (deleted) points?.splice(0)
+    // A kept value says how old it is, and goes where it belongs in time.
+    else if (typeof data === "number") points?.push({ time: Date.now() - age, value: data })
+    redraw()
   },
-  { latest: true },
+  { history: 60, latest: true },
 )

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { afterAll, expect, onTestFinished, test } from "vitest"
 import { gatewayFor, MARKUP, openPage, region, textOf, textsOf } from "./console-kit.ts"
 import { launchChromium, startGateway } from "./harness.ts"
@@ -125,4 +126,20 @@ test("the dashboard charts the machine's metrics for two viewers, on one pattern
 
   await viewers[1].close()
   await textOf(region(viewers[0], "Gateway sessions").locator("strong")).toBe("1")
+})
+
+test("the dashboard opens with what was kept, each value at its own time", async () => {
+  const gateway = await gatewayFor("--dev")
+  const began = Date.now()
+  for (const value of [900, 1000]) await gateway.publish("demo.metrics.load", value)
+  await sleep(4000) // Longer than the silence that the chart draws as a break.
+  const page = await openPage(browser, `${gateway.url}/demos/dashboard`)
+  const card = region(page, "Load average")
+  await textOf(card.locator("small")).toBe("peak 1,000")
+  const steps = (await card.locator(".line").getAttribute("d")).matchAll(/L([\d.]+) ([\d.]+)/g)
+  const kept = [...steps]
+    .slice(0, 2)
+    .map(([, x, y]) => ({ age: (100 - Number(x)) * 600, y: Math.round(Number(y)) }))
+  expect(kept.map(({ y }) => y)).toEqual([12, 2])
+  for (const { age } of kept) expect(age > 3000 && age <= Date.now() - began, `${age} ms old`).toBe(true)
 })
