@@ -35,6 +35,13 @@ export async function startDeployment(clustered, config, moreFlags) {
     nodes,
     link,
     publish: (channel, data) => nodes[turn++ % nodes.length].publish(channel, data),
+    async remove(channel, sub) {
+      const node = nodes[turn++ % nodes.length]
+      const headers = { authorization: `Bearer ${node.token({ sub, backend: true, publish: ["*"] })}` }
+      const body = JSON.stringify({ channel, delete: true })
+      const response = await fetch(`${node.url}/api/publish`, { method: "POST", headers, body })
+      if (!response.ok) throw new Error(await response.text())
+    },
     /** Tries until it is taken, as a backend must. */
     async recheck() {
       while (!(await nodes[0].api("POST", "/api/recheck", { sub: "alice" }).catch(() => {}))) await sleep(50)

@@ -1,5 +1,6 @@
 // The real client against real gateways, through random faults. One rule must hold: every listener gets each
 // message once and in order, or onGap after the hole, and once the faults stop it is live again.
+// One with `history` or `since` gets its opening too, and in the end shows nothing that was deleted.
 // With every third seed the backend decides the channels, and kicks the user or fails to answer.
 //
 // A seed fixes the steps, though not their timing. MODEL_SEEDS=1-1000 runs other seeds.
@@ -47,17 +48,25 @@ async function runModel(seed, { expect, onTestFinished }) {
     const padding = "x".repeat(traffic.pick([0, 0, 0, 0, 0, 0, 0, 0, 3000, 3000, 20_000, 100_000]))
     const plain = seed % 4 === 0 && traffic.below(8) === 0
     const send = plain ? world.publishToRedis : world.publish
-    return ledger.publish(channel, plain, (number) => send(channel, { number, padding }))
+    return ledger.publish(channel, { plain }, (number) => send(channel, { number, padding }))
   }
+
+  const remove = (channel) =>
+    ledger.publish(channel, { deleted: true }, (number) => world.remove(channel, `${number}`))
 
   function listen() {
     const pattern = dice.below(3) === 0 && !backend
     const name = dice.pick(pattern ? PATTERNS : [...CHANNELS, NO_ECHO])
-    const options = dice.pick([{}, {}, {}, { latest: true }, { interval: 20 }])
-    const listener = ledger.addListener(name, options)
+    const pace = dice.pick([{}, {}, {}, { latest: true }, { interval: 20 }])
+    const options = { ...pace, history: dice.pick([undefined, undefined, 1, 5, 50]) }
+    const back = dice.pick([0, 0, 0, 1, 3, 100])
+    const start = back > 0 && Object.keys(pace).length === 0 ? ledger.heardBefore(name, back) : undefined
+    const listener = ledger.addListener(name, options, start)
     const stop = client[pattern ? "psubscribe" : "subscribe"](name, listener.onMessage, {
       ...options,
+      since: start?.cursor,
       onGap: listener.onGap,
+      onSynced: options.history || Object.keys(pace).length > 0 || start ? listener.onSynced : undefined,
     })
     // Replies keep their order, so after this one the subscription is live, or will call onGap.
     client.publish("settle", 0).then(listener.onStarted, () => {})
@@ -123,7 +132,9 @@ async function runModel(seed, { expect, onTestFinished }) {
 
   for (let i = 0; i < 4; i++) listen()
   const published = (async () => {
-    for (; publishing; await sleep(traffic.below(10))) await publish(traffic.pick(CHANNELS))
+    for (; publishing; await sleep(traffic.below(10))) {
+      await (traffic.below(15) === 0 ? remove : publish)(traffic.pick(CHANNELS))
+    }
   })()
   const taken = []
   for (let step = 0; step < STEPS; step++) {

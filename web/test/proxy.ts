@@ -14,12 +14,14 @@ export async function startProxy(...targetPorts) {
   let frozen = false
   let rate = Infinity
   let connections = 0
+  let passed = 0
 
   function pass(pipe, bytes) {
     for (let room = bytes; room > 0 && pipe.waiting.length > 0 && !pipe.silent; ) {
       const piece = pipe.waiting.shift()
       if (piece.length > room) pipe.waiting.unshift(piece.subarray(room))
       pipe.to.write(piece.subarray(0, room))
+      passed += Math.min(room, piece.length)
       room -= piece.length
     }
     if (pipe.from.destroyed && pipe.waiting.length === 0 && !pipe.silent) {
@@ -52,6 +54,9 @@ export async function startProxy(...targetPorts) {
 
   const proxy = {
     ...addresses(await listen(server)),
+
+    /** The bytes that it has passed on, in both directions. */
+    passed: () => passed,
 
     /** Passes this many bytes a second, in each direction of each connection. */
     throttle(bytesPerSecond) {
