@@ -12,13 +12,14 @@ function addChart(channel, title, format, least) {
   find("h2", card).textContent = card.ariaLabel = title;
   find("code", card).textContent = channel;
   find("#cards").append(card);
-  let points = [];
-  return (value) => {
-    const now = performance.now();
-    points = [...points.filter(({ time }) => now - time < WINDOW_MS + BREAK_MS), { time: now, value }];
+  const points = [];
+  function draw() {
+    const now = Date.now();
+    while (points[0] && now - points[0].time > WINDOW_MS + BREAK_MS) points.shift();
+    const newest = points.at(-1);
     const peak = Math.max(...points.map((point) => point.value));
     const x = (time) => 100 - 100 * (now - time) / WINDOW_MS;
-    const y = (value2) => 98 - 96 * value2 / Math.max(least, peak);
+    const y = (value) => 98 - 96 * value / Math.max(least, peak);
     let line = "";
     let area = "";
     for (const [index, to] of points.entries()) {
@@ -30,9 +31,10 @@ function addChart(channel, title, format, least) {
     }
     find(".line", card).setAttribute("d", line);
     find(".area", card).setAttribute("d", area);
-    find("strong", card).textContent = format(value);
-    find("small", card).textContent = `peak ${format(peak)}`;
-  };
+    find("strong", card).textContent = newest ? format(newest.value) : "\u2013";
+    find("small", card).textContent = newest ? `peak ${format(peak)}` : "";
+  }
+  return { points, draw };
 }
 var metrics = [
   ["demo.metrics.cpu", "CPU", percent, 100],
@@ -45,14 +47,24 @@ var metrics = [
 var charts = /* @__PURE__ */ new Map();
 for (const [channel, title, format, least] of metrics)
   charts.set(channel, addChart(channel, title, format, least));
+var frame = 0;
+function redraw() {
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(() => {
+    for (const chart of charts.values()) chart.draw();
+  });
+}
 var client = connect("../ws");
 client.onStatus((status) => {
   find("#status").textContent = find("#status").className = status;
 });
 client.psubscribe(
   "demo.metrics.*",
-  ({ channel, data }) => {
-    if (typeof data === "number") charts.get(channel)?.(data);
+  ({ channel, data, age = 0, deleted }) => {
+    const points = charts.get(channel)?.points;
+    if (deleted) points?.splice(0);
+    else if (typeof data === "number") points?.push({ time: Date.now() - age, value: data });
+    redraw();
   },
-  { latest: true }
+  { history: 60, latest: true }
 );
