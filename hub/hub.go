@@ -34,6 +34,9 @@ type Options struct {
 	Recheck  func(engine.Recheck)
 	Announce func(context.Context, []engine.PresenceEvent) error
 
+	// Answer, if set, does what an engine.Receiver's does.
+	Answer func(engine.Question) []byte
+
 	// Written is told, for a sample of deliveries, the time from queueing to the kernel. It must not block.
 	Written func(time.Duration)
 }
@@ -118,6 +121,9 @@ func (h *Hub) Revoke(revocation engine.Revocation) error {
 
 // Recheck reaches Options.Recheck on every node, as engine.Revocations says.
 func (h *Hub) Recheck(recheck engine.Recheck) error { return h.engine.Revocations.Recheck(recheck) }
+
+// Nodes reaches Options.Answer on any one node.
+func (h *Hub) Nodes() engine.Nodes { return h.engine.Nodes }
 
 // Allows reports why the engine may not touch a name.
 func (h *Hub) Allows(name engine.Name) error { return h.engine.Bus.Check(name) }

@@ -129,6 +129,13 @@ func (r receiver) Recheck(recheck engine.Recheck) {
 	}
 }
 
+func (r receiver) Answer(question engine.Question) []byte {
+	if r.options.Answer == nil {
+		return nil
+	}
+	return r.options.Answer(question)
+}
+
 func (r receiver) Announce(ctx context.Context, events []engine.PresenceEvent) error {
 	if r.options.Announce == nil {
 		return nil

@@ -26,6 +26,7 @@ type Engine struct {
 	History     History
 	Presence    Presence
 	Revocations Revocations
+	Nodes       Nodes
 
 	// Ready reports, without waiting, why the engine cannot work just now.
 	Ready func() error
@@ -188,6 +189,9 @@ type Receiver interface {
 
 	// Recheck returns once nothing is delivered on the strength of an earlier answer, which takes a few seconds at most.
 	Recheck(Recheck)
+
+	// Answer answers a node's question from memory, without waiting. It may keep the Body.
+	Answer(Question) []byte
 
 	// Announce hands events to the application's backend, and waits for it. Once it returns nil, the backend has them.
 	Announce(context.Context, []PresenceEvent) error

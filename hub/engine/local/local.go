@@ -9,12 +9,13 @@
 //	presence.mu → webhook.mu
 //
 // No two channelLocks are held together, and channelLocks.mu is held alone.
-// Deliver for any other channel, Revoked, Recheck and Announce are called with no lock held.
+// Deliver for any other channel, Revoked, Recheck, Answer and Announce are called with no lock held.
 // No other method of the Receiver is called. A panic in the Receiver leaves no lock held.
 package local
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 
 	"github.com/sluice/sluice/hub/engine"
@@ -41,6 +42,7 @@ func Start(receiver engine.Receiver) (engine.Engine, error) {
 		History:     sharedRules{history, presence},
 		Presence:    presence,
 		Revocations: revocations{receiver},
+		Nodes:       nodes{receiver, rand.Text()},
 		Ready:       func() error { return nil },
 		Close: func() {
 			stop()

@@ -49,6 +49,7 @@ type connection struct {
 	stale               staleNames
 	subscriptionChanges *workQueue[subscriptionChange]
 	entryChanges        *workQueue[entryChange]
+	questions           *workQueue[string]
 	requestHeartbeat    func() *future
 
 	registered   atomic.Pointer[rules] // the rules that Redis has been told of
@@ -67,6 +68,7 @@ func newConnection(n *node) *connection {
 	c.pacer.queue = startWorker(c, 0, c.grantPermits)
 	c.subscriptionChanges = startWorker(c, 0, c.sendSubscriptionChanges)
 	c.entryChanges = startWorker(c, 0, c.sendEntryChanges)
+	c.questions = startWorker(c, dispatchBytes, c.answerQuestions)
 	c.coverage.request, c.coverage.refused = shareCall(c, c.updateCovers), map[string]bool{}
 	c.coverage.held.Store(new(coverSet))
 	c.requestHeartbeat = shareCall(c, c.heartbeat)
@@ -87,7 +89,7 @@ func (c *connection) restore(previous *connection) error {
 	}
 	c.restoreCovers(previous)
 	resubscribed := c.subscriptions.resubscribe(c)
-	subscribe := c.subscriber.B().Subscribe().Channel(c.own+everyNode, c.own+recheckers, c.own+oneNode+c.id).Build()
+	subscribe := c.subscriber.B().Subscribe().Channel(c.own+everyNode, c.own+recheckers, c.own+oneNode+c.id, c.own+oneNode+c.nodes.self).Build()
 	if err := c.subscriber.Do(context.Background(), subscribe).Error(); err != nil {
 		return fmt.Errorf("SUBSCRIBE to Sluice's own channels, %s*: %w", c.own, err)
 	}

@@ -20,6 +20,8 @@ const (
 	controlOverdue  = "overdue"  // the sender's id, a space and the number of a recheck that it waits for no longer
 	controlPassed   = "flushed"  // that number, in answer
 	controlUnstored = "unstored" // the same, just before, from a node that may not have stored every plain message
+	controlAsk      = "ask"      // the sender's id, a number, a topic and a body, with spaces between
+	controlAnswer   = "answer"   // that number, a space and the answer
 )
 
 // sendControl answers with the number of nodes that listen to the channel.
@@ -52,6 +54,10 @@ func (c *connection) onControl(channel, message string) {
 		c.onRecheck(detail)
 	case controlOverdue:
 		c.onOverdue(detail)
+	case controlAsk:
+		c.questions.put(detail, itemOverhead+len(detail))
+	case controlAnswer:
+		c.nodes.onAnswer(detail)
 	case controlPassed, controlUnstored:
 		c.barriers.onAnswer(word, detail)
 	}

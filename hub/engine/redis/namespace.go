@@ -89,7 +89,7 @@ func patternName(text string) engine.Name { return engine.Name{Text: text, Patte
 const (
 	everyNode  = "nodes"
 	recheckers = "rechecks"  // every node that knows of rechecks
-	oneNode    = "node:"     // and a connection's id
+	oneNode    = "node:"     // and a connection's id, or a node's
 	presenceOf = "presence:" // and a channel
 )
 

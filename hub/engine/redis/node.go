@@ -13,7 +13,7 @@
 //	subscriptions.mu → workQueue.mu
 //	presence.mu → workQueue.mu
 //
-// wantedPatterns.mu, revocations.mu, staleNames.mu and watermarks.mu are each held alone.
+// wantedPatterns.mu, revocations.mu, nodes.mu, staleNames.mu and watermarks.mu are each held alone.
 package redis
 
 import (
@@ -35,7 +35,7 @@ const (
 	maxBackoff = time.Second
 )
 
-// A node is what the four parts of the engine share: bus, history, presence and revocations.
+// A node is what the parts of the engine share: bus, history, presence, revocations and nodes.
 type node struct {
 	namespace
 	target    target
@@ -52,6 +52,7 @@ type node struct {
 	presence      presence
 	announcesMore atomic.Bool // a reload has added a webhook, and no gap says so yet
 	revocations   revocations
+	nodes         *nodes
 	watermarks    watermarks
 	problems      sync.Map // when each was last seen
 
@@ -66,6 +67,7 @@ func start(target target, names namespace, log *slog.Logger, receiver engine.Rec
 	n.patterns = wantedPatterns{scopes: map[string]patternSet{}}
 	n.presence = presence{node: n, wanted: map[entryKey]string{}, written: map[entryKey]writtenEntry{}, counted: map[entryKey]bool{}}
 	n.revocations = revocations{node: n, known: engine.LatestRevocations{}}
+	n.nodes = newNodes(n)
 	n.closing, n.stop = context.WithCancel(context.Background())
 	n.rules.Store(&rules{keyTTL: storeGrace})
 	c, err := n.connect()
@@ -74,7 +76,7 @@ func start(target target, names namespace, log *slog.Logger, receiver engine.Rec
 		return engine.Engine{}, fmt.Errorf("redis-url: %w", err)
 	}
 	n.running.Go(func() { n.stayConnected(c, err) })
-	return engine.Engine{Bus: bus{n}, History: history{n}, Presence: &n.presence, Revocations: &n.revocations, Ready: n.ready, Close: n.close}, nil
+	return engine.Engine{Bus: bus{n}, History: history{n}, Presence: &n.presence, Revocations: &n.revocations, Nodes: n.nodes, Ready: n.ready, Close: n.close}, nil
 }
 
 // stayConnected reconnects until the engine closes. It begins with the result of the first attempt.

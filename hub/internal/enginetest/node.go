@@ -72,6 +72,7 @@ func Start(t testing.TB, start engine.Start, retention engine.Retention) *Node {
 			return n.Engine, err
 		},
 		Retention: retention,
+		Answer:    n.answer,
 		Limits:    queue.Limits{Buffer: queue.BufferLimit{Hard: 32 << 20}, MaxPayload: MaxPayload},
 		FrameSize: func(m *engine.Message) int { return len(m.Data) + 1024 },
 		Written:   func(time.Duration) {},

@@ -21,6 +21,7 @@ func Run(t *testing.T, deploy Deployment) {
 		"a batch keeps its order":             batchKeepsItsOrder,
 		"only what is between the oks":        onlyWhatIsBetweenTheOKs,
 		"revocations reach every node":        revocationsReachEveryNode,
+		"nodes answer each other":             nodesAnswerEachOther,
 
 		"since replays what was missed":     sinceReplaysWhatWasMissed,
 		"since refuses what it cannot give": sinceRefusesWhatItCannotGive,

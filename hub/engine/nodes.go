@@ -1,0 +1,33 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	// MaxQuestion is the size of the largest question, and of the largest answer.
+	MaxQuestion = 256 << 10
+	// AskTimeout is how long a node has to answer.
+	AskTimeout = 3 * time.Second
+)
+
+// ErrNoNode says that no node of that id can be reached. It has not had the question.
+var ErrNoNode = fmt.Errorf("%w: the node is gone, or is cut off from the others", ErrUnavailable)
+
+// Nodes lets the nodes of a deployment ask each other.
+type Nodes interface {
+	// Self returns this node's id, which is letters and digits, and lasts until the engine closes.
+	Self() string
+
+	// Ask passes a question to one node's Receiver, at most once, and returns the answer. The node may be this one,
+	// which works whatever the state of the network. After any error but ErrNoNode, it may have the question or get it later.
+	// Whoever can watch the network between the nodes can read both, so the caller seals what is secret.
+	Ask(node string, question Question) (answer []byte, err error)
+}
+
+// A Question is what one node asks another.
+type Question struct {
+	Topic string // one word, which says what Body is
+	Body  []byte
+}

@@ -1,0 +1,39 @@
+package enginetest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/sluice/sluice/hub/engine"
+)
+
+// answer is every Node's: the Body, unless the topic asks for the node's id.
+func (n *Node) answer(question engine.Question) []byte {
+	if question.Topic == "id" {
+		return []byte(n.Nodes().Self())
+	}
+	return question.Body
+}
+
+func nodesAnswerEachOther(t *testing.T, a, b *Node) {
+	for _, asked := range []*Node{a, b} {
+		id, err := a.Nodes().Ask(asked.Nodes().Self(), engine.Question{Topic: "id"})
+		Equal(t, "who answered", fmt.Sprint(string(id), err), asked.Nodes().Self()+"<nil>")
+	}
+	_, err := a.Nodes().Ask("NOBODY", engine.Question{Topic: "id"})
+	Equal(t, "there is no such node", errors.Is(err, engine.ErrNoNode), true)
+
+	var asking sync.WaitGroup
+	for i := range 64 {
+		asking.Go(func() {
+			body := bytes.Repeat([]byte{byte(i), ' ', '\n', 0xff}, []int{0, 10, engine.MaxQuestion / 4}[i%3])
+			if answer, err := a.Nodes().Ask(b.Nodes().Self(), engine.Question{Topic: "echo", Body: body}); err != nil || !bytes.Equal(answer, body) {
+				t.Errorf("question %d, of %d bytes, got %d: %v", i, len(body), len(answer), err)
+			}
+		})
+	}
+	asking.Wait()
+}
