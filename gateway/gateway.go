@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/gateway/internal/fallback"
 	"github.com/sluice/sluice/gateway/internal/hooks"
 	"github.com/sluice/sluice/gateway/internal/httpconn"
 	"github.com/sluice/sluice/gateway/internal/rooms"
@@ -42,6 +43,7 @@ type Gateway struct {
 	hookClient *http.Client
 	backend    *hooks.Backend
 	rooms      *rooms.Rooms
+	fallback   fallback.Transport
 	pool       *socket.Pool
 	httpConns  *httpconn.Limiter
 	metrics    http.Handler
@@ -78,7 +80,7 @@ func New(options Options) (*Gateway, error) {
 	g.sessions, err = session.NewRegistry(session.Options{
 		Limits: s.session, Verifier: g.verifier, Authorizer: g.rooms.Authorize, Dev: s.Dev, Log: s.Logger,
 		Hub: hub.Options{Limits: s.limits, Retention: s.retention, Engine: s.engine, FrameSize: ws.FrameSize,
-			Recheck: g.rooms.Recheck, Announce: g.backend.Announce, Written: func(after time.Duration) { latency.Observe(after.Seconds()) }},
+			Recheck: g.rooms.Recheck, Announce: g.backend.Announce, Answer: g.answer, Written: func(after time.Duration) { latency.Observe(after.Seconds()) }},
 	})
 	if err != nil {
 		g.rooms.Close()
@@ -86,7 +88,7 @@ func New(options Options) (*Gateway, error) {
 		g.verifier.Close()
 		return nil, err
 	}
-	g.rooms.Sessions = g.sessions
+	g.rooms.Sessions, g.fallback.Sessions = g.sessions, g.sessions
 	if s.MaxConnections > s.session.MaxConnections {
 		s.Logger.Warn("max-connections is lowered to fit the descriptor limit", "to", s.session.MaxConnections, "descriptors", descriptors.Limit())
 	}

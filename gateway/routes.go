@@ -21,6 +21,7 @@ func (g *Gateway) newRoutes() http.Handler {
 	e.Use(g.chargeVisits, g.guard)
 
 	e.GET("/ws", g.upgrade)
+	e.POST("/ws", g.postInstead)
 	e.GET("/sse", g.streamEvents)
 	e.POST("/api/publish", g.caller(g.publish))
 	e.GET("/api/presence", g.caller(g.listPresence))
@@ -189,6 +190,8 @@ func (g *Gateway) answerError(err error, c echo.Context) {
 			code = "not_found"
 		} else if status == http.StatusRequestHeaderFieldsTooLarge {
 			code = session.TooLarge
+		} else if status == http.StatusFailedDependency {
+			code = session.Unavailable
 		}
 	}
 	if status != http.StatusNotFound && c.Path() != "/readyz" {

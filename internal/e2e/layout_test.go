@@ -27,6 +27,7 @@ var layout = map[string]struct {
 	"gateway/internal/ws":        {imports: protocolImports + " internal/wire gateway/internal/httpconn gateway/internal/jsonproto"},
 	"gateway/internal/sse":       {imports: protocolImports + " internal/wire gateway/internal/httpconn gateway/internal/jsonproto"},
 	"gateway/internal/jsonproto": {imports: "gateway/internal/session hub hub/engine internal/wire", neverLinks: "*/websocket"},
+	"gateway/internal/fallback":  {imports: protocolImports + " internal/wire gateway/internal/sse gateway/internal/jsonproto"},
 	"gateway/internal/hooks":     {imports: "auth hub/engine"},
 	"gateway/internal/rooms":     {imports: "gateway/internal/session gateway/internal/hooks auth hub/queue hub/engine"},
 	"gateway/internal/httpconn":  {imports: "gateway/internal/socket hub/queue"},

@@ -30,6 +30,9 @@ func (s *Session) owe(work time.Duration) {
 // NoteInput is told the size of each read or request, before its commands.
 func (s *Session) NoteInput(bytes int) { s.owe(commandWork + time.Duration(bytes)*inputWork) }
 
+// NoteRequest is NoteInput for an HTTP request that has brought the session input.
+func (s *Session) NoteRequest(bytes int) { s.owe(forwardWork + time.Duration(bytes)*inputWork) }
+
 // NoteControlFrame is told of each ping, and of each pong that nobody asked for.
 func (s *Session) NoteControlFrame() { s.owe(controlWork) }
 

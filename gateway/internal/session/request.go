@@ -62,6 +62,12 @@ func (req *Request) work(work time.Duration) error {
 	return err
 }
 
+// Stranger returns a caller that goes by its address, since what it brings is for a session to judge and to pay for.
+func (r *Registry) Stranger(address string, abort func()) *Request {
+	identity := r.anonymous()
+	return &Request{registry: r, identity: identity, account: accountOf(identity, address), address: address, abort: abort}
+}
+
 // Trusted returns a caller inside the process, which may do everything and has no name.
 func (r *Registry) Trusted() *Request { return &Request{registry: r, identity: trusted} }
 

@@ -44,6 +44,7 @@ const (
 	publishWork   = 15 * time.Microsecond // as in a cluster
 	subscribeWork = 20 * time.Microsecond // with its end, and likewise a presence entry
 	requestWork   = 50 * time.Microsecond
+	forwardWork   = 3 * requestWork // of one that is passed to another node
 	loginWork     = unchargedWork
 	controlWork   = 10 * time.Microsecond // a ping, with its answer
 	grantWork     = 10 * time.Nanosecond  // for each grant that a permission is looked for among

@@ -10,11 +10,20 @@ import (
 	"github.com/sluice/sluice/gateway/internal/socket"
 )
 
+// A Duplex is a session.Protocol whose client also sends, by some other way.
+type Duplex interface {
+	// Silence is that of session.Conn.
+	Silence() time.Duration
+	// Ended says that the stream is gone.
+	Ended()
+}
+
 // A conn is a session.Conn whose socket comes later than its session, and that socket's Handler.
 type conn struct {
 	socket   socket.Conn
 	session  *session.Session
 	encoding *Encoding
+	duplex   Duplex // or nil
 	started  atomic.Bool
 	commands sync.Mutex // held while the session is given any
 }
@@ -51,6 +60,9 @@ func (c *conn) AwaitReader() { c.socket.AwaitReader() }
 
 // Silence goes by what the peer takes, since a reader of events says nothing.
 func (c *conn) Silence() time.Duration {
+	if c.duplex != nil {
+		return c.duplex.Silence()
+	}
 	if !c.started.Load() {
 		return 0
 	}
@@ -76,6 +88,9 @@ func (c *conn) Readable() (open bool) {
 func (c *conn) Closed() {
 	c.commands.Lock()
 	defer c.commands.Unlock()
+	if c.duplex != nil {
+		c.duplex.Ended()
+	}
 	c.session.Closed()
 }
 

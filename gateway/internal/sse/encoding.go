@@ -36,6 +36,18 @@ func NewFormats(batched bool, ping string) *Formats {
 	return f
 }
 
+// WithMarks gives new Formats the text of each numbered mark, for a reader that can answer them.
+func (f *Formats) WithMarks(text func(number uint8) []byte) *Formats {
+	for _, e := range []*Encoding{&f.plain, &f.chunked} {
+		var marks [256]*queue.Chunk
+		for number := range marks {
+			marks[number] = queue.Constant(e.Text(text(uint8(number))))
+		}
+		e.Mark = func(number uint8) *queue.Chunk { return marks[number] }
+	}
+	return f
+}
+
 // An Encoding makes the frames of a stream.
 type Encoding struct {
 	hub.Format

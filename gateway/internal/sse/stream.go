@@ -38,6 +38,7 @@ func (s *Stream) Init(sessions *session.Registry, protocol session.Protocol, for
 		encoding = &formats.chunked
 	}
 	s.conn.session, s.conn.encoding = &s.Session, encoding
+	s.conn.duplex, _ = protocol.(Duplex)
 	sessions.Init(&s.Session, protocol, &encoding.Format, &s.conn, address)
 	return nil
 }
