@@ -10,7 +10,8 @@ import { minifySync } from "rolldown/utils"
 const CLIENT_BUDGET = 7000
 
 /** Properties that only the client's own modules use, and that the bundle may therefore shorten. */
-const INTERNAL = `cancel clearTyping command delay each empty enter hold interrupt members missed noteUnheard
+const INTERNAL = `breaks http mayMove sharedBytes
+  cancel clearTyping command delay each empty enter hold interrupt members missed noteUnheard
   onEnd onInterrupt onLive onMessage onOk onPostponed onPresence onRefusal patience postpone probe receive
   renew renewed report restore resume show spend start stopAll suspend undo update view wake warned withheld
   behind heard syncing`

@@ -24,17 +24,14 @@ function checkCount(option: string, count: number | undefined) {
 
 /** Connects to a gateway's `/ws`, and stays connected until `close()`. In a page the URL may be relative. */
 export function connect(url: string | URL, options: ConnectOptions = {}): Client {
-  const address = new URL(url, globalThis.location?.href).href.replace(/^http/, "ws")
-  const Socket = options.WebSocket ?? globalThis.WebSocket
-  if (!Socket) throw new TypeError("there is no global WebSocket: pass the WebSocket option")
-
+  const address = new URL(new URL(url, globalThis.location?.href).href.replace(/^ws/, "http"))
   const report = reporter(options.onError)
   const reportTo = ({ onError }: ErrorOptions = {}) => (onError ? reporter(onError) : report)
   const statusListeners = new Set<(status: Status) => void>()
   const lifetime = new AbortController()
 
   const connection = createConnection(
-    () => new Socket(address, "sluice.batch") as WebSocket,
+    address,
     options,
     statusChanged,
     () => intents.renewed(),
@@ -130,6 +127,9 @@ export function connect(url: string | URL, options: ConnectOptions = {}): Client
     },
     get session() {
       return connection.session
+    },
+    get transport() {
+      return connection.http() ? "http" : "websocket"
     },
     onStatus,
     subscribe: subscriber("channel"),

@@ -13,6 +13,7 @@ import {
   type SubscriptionEvent,
 } from "./protocol.js"
 import { randomId } from "./random.js"
+import type { Socket } from "./stream.js"
 import { backoff, createTimer } from "./timer.js"
 import type { ConnectOptions, Status, Token } from "./types.js"
 
@@ -28,6 +29,8 @@ export interface Connection {
   status: Status
   user: string | undefined
   session?: string | undefined
+  /** Whether the link, or the attempt at one, is over HTTP. */
+  http(): boolean
   /** Fails with `offline` unless connected. */
   send: Send
   /** For how many milliseconds a command that can wait should. */
@@ -43,8 +46,8 @@ export interface Connection {
 
 /** Keeps one authenticated link alive. Connecting, retrying and renewing are the same step, on one timer. */
 export function createConnection(
-  dial: () => WebSocket,
-  { token: source, pingInterval = 15_000 }: ConnectOptions,
+  url: URL,
+  { token: source, pingInterval = 15_000, transport, WebSocket = globalThis.WebSocket }: ConnectOptions,
   onStatus: (status: Status) => void,
   onRenewal: () => void,
   onEvent: (event: SubscriptionEvent) => void,
@@ -54,7 +57,14 @@ export function createConnection(
   const outage = createTimer()
   /** By this id the gateway knows what the client published without an echo in its earlier sessions. */
   const client = randomId()
-  const settings = { pingInterval, frameBytes: FRAME_BYTES, patience: 1 }
+  const settings = {
+    sharedBytes: FRAME_BYTES,
+    patience: 1,
+    breaks: 0,
+    http: transport ? transport === "http" : !WebSocket,
+    mayMove: !transport && !!WebSocket,
+  }
+  const dialWebSocket = () => new WebSocket(url.href.replace(/^http/, "ws"), "sluice.batch") as Socket
   const refreshes: [resolve: () => void, reject: Report][] = []
   let link: Link | undefined
   /** Whatever schedules the next attempt raises this, and so disowns the attempt under way. */
@@ -106,7 +116,7 @@ export function createConnection(
     anonymous = !token
     if (turn !== myTurn) return // A status listener has closed the client.
     try {
-      link ??= openLink(dial(), settings, onEvent, lost, report)
+      link ??= openLink(url, dialWebSocket, pingInterval, settings, onEvent, lost, report)
     } catch (cause) {
       return fail(callbackFailed("new WebSocket()", cause))
     }
@@ -156,12 +166,13 @@ export function createConnection(
     report(error)
   }
 
-  function lost(code: number, reason: string) {
+  function lost(code: number, reason?: string) {
     const stable = connection.status === "connected" && Date.now() - connectedAt > STABLE_AFTER
     if (stable && code !== CLOSE_UNAUTHORIZED) failures = 0
     force ||= code === CLOSE_UNAUTHORIZED || code === CLOSE_EXPIRED
     setUnreachable(code === CLOSE_ABNORMAL && connection.status !== "connected")
-    schedule(code === CLOSE_TOO_MANY ? 30_000 * (1 + Math.random()) : backoff(failures++))
+    // CLOSE_MOVED is 0, and needs no wait.
+    schedule(code === CLOSE_TOO_MANY ? 30_000 * (1 + Math.random()) : code && backoff(failures++))
     rejectRefreshes(offline())
     if (code === CLOSE_BY_OPERATOR) close()
     else hangUp("reconnecting")
@@ -210,6 +221,7 @@ export function createConnection(
   const connection: Connection = {
     status: "connecting",
     user: undefined,
+    http: () => settings.http,
     send(command, onOk, onError) {
       if (connection.status === "connected") link?.send(command, onOk, onError)
       else onError(offline())

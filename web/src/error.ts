@@ -46,3 +46,5 @@ export function guard(report: Report, callback: () => void) {
 export function reporter(onError: Report = console.error): Report {
   return (error) => guard(console.error, () => onError(error))
 }
+
+export function ignore() {}

@@ -50,6 +50,9 @@ export type GatewayEvent =
   | { type: "large"; bytes: number }
   | SubscriptionEvent
 
+/** The client's own: it has ended a link in order to go on over a WebSocket. */
+export const CLOSE_MOVED = 0
+export const CLOSE_NORMAL = 1000
 export const CLOSE_ABNORMAL = 1006
 export const CLOSE_TOO_LARGE = 1009
 export const CLOSE_UNAUTHORIZED = 4001

@@ -6,6 +6,8 @@ export type Stop = () => void
 /** `connecting` lasts for the first attempt. `closed` is final: after `close()`, an operator's close or a change of user. */
 export type Status = "connecting" | "connected" | "reconnecting" | "closed"
 
+export type Transport = "websocket" | "http"
+
 /** An empty answer means that nobody is signed in. `force` asks for a new token rather than a cached one. */
 export type TokenSource = (request: { force: boolean }) => Token | Promise<Token>
 export type Token = string | null | undefined
@@ -20,6 +22,8 @@ export interface ConnectOptions extends ErrorOptions {
   token?: TokenSource | Token
   /** Milliseconds of silence before a ping; a third as many again, and the link counts as dead. Default 15,000. */
   pingInterval?: number
+  /** Uses this one alone. By default the client uses HTTP while WebSockets do not work. */
+  transport?: Transport | undefined
   /** The constructor to use where there is no global one, as in Node before version 22. */
   WebSocket?: new (
     url: string,
@@ -125,6 +129,8 @@ export interface Client {
   readonly user: string | undefined
   /** The id of the session, while connected. A backend that publishes with it as `exclude` skips this client. */
   readonly session: string | undefined
+  /** What carries the connection, or the attempt at one. */
+  readonly transport: Transport
   /** Hears of each change of `status`. */
   onStatus(listener: (status: Status) => void): Stop
   subscribe<Data = unknown>(channel: string, listener: Listener<Data>, options?: SubscribeOptions): Stop

@@ -36,7 +36,7 @@ export interface Stats {
 export interface Session {
   id: string
   user: string
-  transport: "websocket" | "redis"
+  transport: "websocket" | "http" | "sse" | "redis"
   address: string
   connectedAt: string
   subscriptions: number

@@ -6,7 +6,7 @@ import { Backlog, backlogScale } from "../parts/backlog.tsx"
 import { Dialog } from "../parts/dialog.tsx"
 import { User } from "../parts/panel.tsx"
 
-const TRANSPORTS = { websocket: "WebSocket", redis: "Redis" }
+const TRANSPORTS = { websocket: "WebSocket", http: "HTTP", sse: "SSE", redis: "Redis" }
 
 interface SessionTableProps {
   sessions: Session[]
