@@ -1,5 +1,17 @@
 import { defineConfig } from "vitest/config"
 
+/** The files that do not run again with WebSockets blocked, and why. A single test says so itself, with `skip`. */
+const NOT_OVER_THE_FALLBACK = {
+  "test/transports.test.ts": "it blocks and unblocks WebSockets itself",
+  "test/deflate.test.ts": "only WebSockets are compressed",
+  "test/firefox.test.ts": "it has HTTP among its own ways to connect",
+  "test/sse.test.ts": "it uses EventSource, and not the client",
+  "test/console*.test.ts": "they test the console, which shows one node",
+  "test/demos.test.ts": "the demos need --dev, which is for one machine with no proxy",
+  "test/chat-example.test.ts": "the example starts its own gateway",
+  "test/package.test.ts": "it tests the packaging",
+}
+
 export default defineConfig({
   test: {
     globalSetup: "test/setup.ts",
@@ -11,6 +23,15 @@ export default defineConfig({
     maxConcurrency: 3,
     projects: [
       { extends: true, test: { name: "test", include: ["test/**/*.test.ts"] } },
+      {
+        extends: true,
+        test: {
+          name: "fallback",
+          include: ["test/**/*.test.ts"],
+          exclude: Object.keys(NOT_OVER_THE_FALLBACK),
+          env: { SLUICE_TEST_FALLBACK: "1" },
+        },
+      },
       { extends: true, test: { name: "bench", include: ["test/**/*.bench.ts"], fileParallelism: false } },
     ],
   },

@@ -1,4 +1,5 @@
 import { test } from "./fixtures"
+import { FALLBACK } from "./harness"
 
 /** Runs in the page. It records the delays that the client picks, and cuts those below `skipBelow` short. */
 function watchTimers([random, skipBelow]) {
@@ -6,7 +7,7 @@ function watchTimers([random, skipBelow]) {
   Math.random = () => random
   seen.delays = []
   window.setTimeout = (callback, delay) => {
-    if (![30_000, 15_000, 10_000].includes(delay)) seen.delays.push(delay) // Not the deadlines.
+    if (![30_000, 15_000, 10_000, 5000].includes(delay)) seen.delays.push(delay) // Not the deadlines.
     return start(callback, delay < skipBelow ? 0 : delay)
   }
 }
@@ -24,7 +25,8 @@ test("one tick's commands share a frame, and a publish waits for the first conne
   })
   expect(reply).toEqual({ receivers: 2 })
   await page.poll("got").toEqual([["room.1", "alice", { text: "hi" }], "room.*"])
-  expect(await page.seen("sockets")).toEqual(["sluice.batch"])
+  expect(await page.seen("sockets")).toEqual([FALLBACK ? "http" : "sluice.batch"])
+  expect(await page.run(() => client.transport)).toBe(FALLBACK ? "http" : "websocket")
   const frames = (await page.seen("frames")).map((frame) => frame.map(({ type }) => type))
   expect(frames).toEqual([["auth"], ["subscribe", "psubscribe", "publish"]])
   expect(await page.run(() => client.publish("room.1", 1, { echo: false }))).toEqual({ receivers: 0 })
@@ -79,11 +81,11 @@ test("back-off is jittered from the first try to the cap", async ({ start, expec
   const { gateway, tab } = await start()
   const page = await tab()
   await gateway.stop()
-  await page.run(watchTimers, [0.25, 6000])
+  await page.run(watchTimers, [0.125, 3000])
   await page.run(() => open())
   await expect
     .poll(async () => (await page.seen("delays")).slice(0, 7))
-    .toEqual([250, 500, 1000, 2000, 4000, 5000, 5000])
+    .toEqual([125, 250, 500, 1000, 2000, 2500, 2500])
 })
 
 test.for(["online", "visible"])(
@@ -119,26 +121,21 @@ test("an operator's close is final", async ({ start, expect }) => {
 })
 
 test("passing refusals are retried, except for a publish", async ({ start, expect }) => {
-  const refusals = new Map([
-    ["auth", "unavailable"],
-    ["subscribe", "unavailable"],
-    ["track", "rate_limited"],
-    ["unsubscribe", "rate_limited"],
-    ["publish", "unavailable"],
-  ])
-  const refuseEachOnce = (socket) => {
-    const server = socket.connectToServer()
-    socket.onMessage((frame) => {
-      for (const command of JSON.parse(frame)) {
-        const code = refusals.get(command.type)
-        if (refusals.delete(command.type))
-          socket.send(JSON.stringify([{ type: "error", id: command.id, code }]))
-        else server.send(JSON.stringify(command))
-      }
-    })
-  }
-  const page = await (await start()).tab({ before: (page) => page.routeWebSocket(/ws$/, refuseEachOnce) })
+  const page = await (await start()).tab()
   await page.run(() => {
+    const refusals = new Map([
+      ["auth", "unavailable"],
+      ["subscribe", "unavailable"],
+      ["track", "rate_limited"],
+      ["unsubscribe", "rate_limited"],
+      ["publish", "unavailable"],
+    ])
+    function passes({ type, id }) {
+      const code = refusals.get(type)
+      if (code) queueMicrotask(() => inject([{ type: "error", id, code }]))
+      return !refusals.delete(type)
+    }
+    window.tamper = { sent: (commands) => commands.filter(passes) }
     open()
     window.room = client.presence("room", (people) => note("people")(people.length), { state: {} })
   })

@@ -10,6 +10,7 @@ import { startProxy } from "./proxy"
 const WAYS = [
   { name: "with compression", query: "", options: {}, compressed: true },
   { name: "without compression", query: "?compress=false", options: {}, compressed: false },
+  { name: "over HTTP", query: "", options: { transport: "http" }, compressed: false },
 ]
 
 const config = `

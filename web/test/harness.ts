@@ -10,6 +10,9 @@ import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { chromium } from "playwright-core"
 
+/** In this run, WebSockets do not get through, and the client must find its own way. */
+export const FALLBACK = process.env.SLUICE_TEST_FALLBACK === "1"
+
 /** Makes a server listen on a free loopback port, and gives the port. */
 export async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening")
@@ -157,15 +160,28 @@ export async function startRedis() {
   return redis
 }
 
-/** Runs deploy/nginx.conf before two nodes, with nothing changed but its addresses. Call `stop` when done. */
-export async function startNginx(nodes) {
+/**
+ * Runs deploy/nginx.conf before two nodes, with nothing changed but its addresses. Call `stop` when done.
+ * With `blocking` it strips `Upgrade`, and gives each request to the next node.
+ */
+export async function startNginx(nodes, { blocking = false, tls = true } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "sluice-nginx-"))
   const port = await freePort()
   const ports = nodes.map((node) => node.port)
-  const site = readFileSync(join(import.meta.dirname, "../../deploy/nginx.conf"), "utf8")
+  let site = readFileSync(join(import.meta.dirname, "../../deploy/nginx.conf"), "utf8")
     .replace(/^( *server )[\d.]+:\d+/gm, (_, directive) => `${directive}127.0.0.1:${ports.shift()}`)
     .replace("listen 443", `listen 127.0.0.1:${port}`)
   assert(ports.length === 0 && site.includes(`:${port}`), "deploy/nginx.conf has changed its shape")
+  function change(pattern, replacement) {
+    assert.match(site, pattern, "deploy/nginx.conf has changed its shape")
+    site = site.replace(pattern, replacement)
+  }
+  if (blocking) {
+    change(/(Upgrade +)\$http_upgrade/, '$1""')
+    change(/least_conn;/, "")
+    change(/fail_timeout=\w+/g, "max_fails=0") // or a restart would last seconds longer than on a lone node
+  }
+  if (!tls) change(/ ssl http2|ssl_certificate.*/g, "")
 
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
     (kind) => `${kind}_temp_path ${kind};`,
@@ -174,12 +190,12 @@ export async function startNginx(nodes) {
     http { access_log off; ${temporary.join(" ")}\n${site} }`
   writeFileSync(join(folder, "nginx.conf"), main)
   const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=sluice -keyout sluice.key -out sluice.crt"
-  execFileSync("openssl", request.split(" "), { cwd: folder, stdio: "pipe" })
+  if (tls) execFileSync("openssl", request.split(" "), { cwd: folder, stdio: "pipe" })
 
   const args = ["-e", "stderr", "-p", folder, "-c", "nginx.conf"]
   const end = await run("nginx", args, "start worker process", { cwd: folder })
   return {
-    port,
+    ...addresses(port),
     async stop() {
       await end("SIGTERM")
       rmSync(folder, { recursive: true })

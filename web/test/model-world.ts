@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { runInNewContext } from "node:vm"
 import { buildSync } from "esbuild"
 import { Redis } from "ioredis"
-import { startGateway, startRedis } from "./harness"
+import { FALLBACK, startGateway, startNginx, startRedis } from "./harness"
 import { startProxy } from "./proxy"
 
 /** The page's clock runs this many times faster, so that its back-off and its patience take moments. */
@@ -25,7 +25,8 @@ export async function startDeployment(clustered, config, moreFlags) {
   const flags = ["--drain", "50ms", ...moreFlags, ...(redis?.flags ?? [])]
   const nodes = []
   while (nodes.length < (clustered ? 2 : 1)) nodes.push(await startGateway({ flags, config, secret }))
-  const link = await startProxy(...nodes.map(({ port }) => port))
+  const nginx = FALLBACK ? [await startNginx([nodes[0], nodes.at(-1)], { blocking: true, tls: false })] : []
+  const link = await startProxy(...(FALLBACK ? nginx : nodes).map(({ port }) => port))
   // It must not send again what may have arrived.
   const once = { enableOfflineQueue: false, autoResendUnfulfilledCommands: false, commandTimeout: 2000 }
   const backend = redis && new Redis(redis.socket, once).on("error", () => {})
@@ -54,7 +55,7 @@ export async function startDeployment(clustered, config, moreFlags) {
     },
     async stop() {
       backend?.disconnect()
-      await Promise.all([link, ...nodes].map((part) => part.stop()))
+      await Promise.all([link, ...nginx, ...nodes].map((part) => part.stop()))
       await redis?.stop()
     },
   }
@@ -66,6 +67,7 @@ export function openPage({ link, nodes }, grants) {
   const now = () => performance.now() * SPEED
   const { connect } = runInNewContext(`${clientScript}; sluice`, {
     ...{ AbortController, clearTimeout, console, document, queueMicrotask, TextEncoder, URL, WebSocket },
+    ...{ AbortSignal, fetch, TextDecoderStream },
     setTimeout: (callback, delay) => setTimeout(callback, delay / SPEED),
     performance: { now },
     Date: { now },

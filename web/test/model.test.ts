@@ -7,6 +7,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, test } from "vitest"
 import { startBackend } from "./backend"
+import { FALLBACK } from "./harness"
 import { createLedger, KEPT, NO_ECHO } from "./model-ledger"
 import { openPage, startDeployment } from "./model-world"
 
@@ -159,6 +160,7 @@ async function runModel(seed, { expect, onTestFinished }) {
   await expect.poll(ledger.violations, { message: story }).toEqual([])
   const wrongLists = () => [...lists].filter(({ shown, wanted }) => shown !== wanted)
   await expect.poll(wrongLists, { message: story }).toEqual([])
+  if (FALLBACK) expect(client.transport).toBe("http")
   const expected = backend ? ["offline", "forbidden"] : ["offline"]
   expect(errors.filter(({ code }) => !expected.includes(code))).toEqual([])
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto"
 import { expect, onTestFinished, test } from "vitest"
-import { launchChromium, startGateway, startNginx, startRedis } from "./harness"
+import { FALLBACK, launchChromium, startGateway, startNginx, startRedis } from "./harness"
 
 const CLIENTS = 8
 
@@ -44,7 +44,7 @@ test("behind nginx, restarting both nodes in turn loses no kept message", { time
     onTestFinished(() => node.stop())
     nodes.push(node)
   }
-  const nginx = await startNginx(nodes)
+  const nginx = await startNginx(nodes, { blocking: FALLBACK })
   onTestFinished(nginx.stop)
 
   const browser = await launchChromium()

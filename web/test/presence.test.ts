@@ -109,8 +109,17 @@ test("a newcomer sees the states of live connections, and all of a long list at 
   const entries = async () => (await gateway.api("GET", "/api/presence?channel=room")).items.length
   await crowd.run((tokens) => {
     const state = "old".padEnd(4000)
-    window.rooms = tokens.map((token) =>
-      connect(wsUrl, { token, pingInterval: 1500 }).presence("room", () => {}, { state }),
+    // Over HTTP a client can end its old session on a new connection, and here those must linger.
+    const { fetch } = window
+    window.fetch = (url, request) =>
+      request.body?.endsWith("close\n") ? Promise.reject() : fetch(url, request)
+    // A name for each, since over HTTP/1.1 a browser has only six connections to one.
+    window.rooms = tokens.map((token, i) =>
+      connect(wsUrl.replace("127.0.0.1", `user${i}.localhost`), { token, pingInterval: 1500 }).presence(
+        "room",
+        () => {},
+        { state },
+      ),
     )
   }, tokens)
   await expect.poll(entries).toBe(20)

@@ -76,21 +76,18 @@ test("a command that waits for the backend is not taken for a dead link", async 
 })
 
 test("a refusal that a recheck has overtaken is asked about again", async ({ start, expect }) => {
-  const page = await (await start()).tab({
-    before: (page) =>
-      page.routeWebSocket(/ws$/, (socket) => {
-        let refused = false
-        socket.onMessage((frame) => {
-          const replies = JSON.parse(frame).flatMap(({ type, id }) => {
-            if (type !== "subscribe" || refused) return { type: "ok", id }
-            refused = true
-            return [{ type: "recheck" }, { type: "error", id, code: "forbidden", message: "outdated" }]
-          })
-          socket.send(JSON.stringify(replies))
-        })
-      }),
-  })
+  const page = await (await start()).tab()
   await page.run(() => {
+    let refused = false
+    function passes({ type, id }) {
+      if (type !== "subscribe" || refused) return true
+      refused = true
+      queueMicrotask(() =>
+        inject([{ type: "recheck" }, { type: "error", id, code: "forbidden", message: "outdated" }]),
+      )
+      return false
+    }
+    window.tamper = { sent: (commands) => commands.filter(passes) }
     open()
     client.watch("room", note("fetches"))
   })

@@ -15,6 +15,7 @@ export async function startProxy(...targetPorts) {
   let rate = Infinity
   let connections = 0
   let passed = 0
+  let webSockets = "pass"
 
   function pass(pipe, bytes) {
     for (let room = bytes; room > 0 && pipe.waiting.length > 0 && !pipe.silent; ) {
@@ -37,13 +38,20 @@ export async function startProxy(...targetPorts) {
     from.on("data", (bytes) => pipe.silent || (pipe.waiting.push(bytes) && passUnlessSlow()))
     from.on("error", () => from.destroy())
     from.on("close", passUnlessSlow)
+    return pipe
   }
 
   const server = createServer({ noDelay: true }, (near) => {
     const port = targetPorts[connections++ % targetPorts.length]
     const far = connect({ port, host: "127.0.0.1", noDelay: true })
+    near.once("data", (request) => {
+      if (!/^upgrade: websocket/im.test(request)) return
+      if (webSockets === "refuse") for (const socket of [near, far]) socket.destroy()
+      if (webSockets === "hang") down.silent = true
+      if (webSockets === "mute") far.once("data", () => (down.silent = true))
+    })
     forward(near, far)
-    forward(far, near)
+    const down = forward(far, near)
   })
   let lastTick = performance.now()
   const ticker = setInterval(() => {
@@ -67,6 +75,11 @@ export async function startProxy(...targetPorts) {
     freeze() {
       frozen = true
       for (const pipe of pipes) pipe.silent = true
+    },
+
+    /** What becomes of new WebSockets: "pass", "refuse", "hang", or "mute" once the handshake is through. */
+    treatWebSockets(how) {
+      webSockets = how
     },
 
     thaw() {

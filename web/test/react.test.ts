@@ -37,7 +37,8 @@ test("a flood makes at most one render a frame", async ({ start, expect }) => {
     ]
     render({})
   })
-  await expect.poll(() => gateway.publish("room.1", 0)).toEqual({ receivers: 2 })
+  await expect.poll(async () => (await gateway.api("GET", "/api/channels")).items).toHaveLength(2)
+  await gateway.publish("room.1", 0)
   await page.shows([[0], [["room.1", 0]]])
   // Frames now come only when the test says so.
   await page.run(() => {

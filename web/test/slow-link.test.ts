@@ -1,6 +1,6 @@
 // Links that are slow but steady. The short pingInterval gives a link up after two seconds of silence.
 import { test } from "./fixtures"
-import { startNginx } from "./harness"
+import { FALLBACK, startNginx } from "./harness"
 import { startProxy } from "./proxy"
 
 const KB = 1024
@@ -66,13 +66,10 @@ test("a link that is too slow for an ordinary frame gets more time on the next t
 })
 
 test("a replay that is cut off every time is given up, with a gap", async ({ start, expect }) => {
-  const refuseLargeFrames = (socket) => {
-    const server = socket.connectToServer()
-    server.onMessage((frame) => (frame.length > 100 * KB ? socket.close({ code: 1009 }) : socket.send(frame)))
-  }
   const { gateway, tab } = await start()
-  const page = await tab({ before: (page) => page.routeWebSocket(/ws$/, refuseLargeFrames) })
+  const page = await tab()
   await page.run(() => {
+    window.tamper = { received: (frame) => frame.length > 100_000 && 1009 }
     Math.random = () => 0.01
     open()
     client.subscribe("long.1", note("got"), { onGap: note("gaps") })
@@ -89,7 +86,9 @@ test("behind nginx, a bare WebSocket that works off a burst stays, and a dead on
   start,
   expect,
   onTestFinished,
+  skip,
 }) => {
+  skip(FALLBACK, "it uses a WebSocket, and not the client")
   const { gateway, tab } = await start({ flags: ["--heartbeat", "1s"] })
   const nginx = await startNginx([gateway, gateway])
   const link = await startProxy(nginx.port)

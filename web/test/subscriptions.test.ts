@@ -51,19 +51,17 @@ test("a kept channel catches up without a gap, unless too much was missed", asyn
 })
 
 test("a gap event reaches the subscription that it names, or all", async ({ start }) => {
-  let socket = null
-  const intercept = (route) => {
-    socket = route
-    route.connectToServer()
-  }
-  const page = await (await start()).tab({ before: (page) => page.routeWebSocket(/ws$/, intercept) })
+  const page = await (await start()).tab()
   await page.run(() => {
+    window.tamper = {}
     open()
     for (const call of ["subscribe", "psubscribe"])
       client[call]("a", () => {}, { onGap: () => note("gaps")(call) })
   })
   await page.settle()
-  socket.send('[{"type":"gap","pattern":"a"},{"type":"gap","channel":"a"},{"type":"gap"}]')
+  await page.run(() =>
+    inject([{ type: "gap", pattern: "a" }, { type: "gap", channel: "a" }, { type: "gap" }]),
+  )
   await page.poll("gaps").toEqual(["psubscribe", "subscribe", "subscribe", "psubscribe"])
 })
 

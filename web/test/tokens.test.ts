@@ -163,7 +163,7 @@ test("signing out while the first auth is on its way leaves none of its rights",
   const outcome = await page.run(async () => {
     const answers = [await mint()]
     open({ token: () => answers.shift() })
-    while (seen.sockets.length === 0) await null
+    while (seen.dialed.length === 0) await null
     await client.refresh()
     return client.publish("room", 1).catch(({ code }) => code)
   })
