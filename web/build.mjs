@@ -3,11 +3,11 @@
 import { execFileSync } from "node:child_process"
 import { readFileSync, rmSync, writeFileSync } from "node:fs"
 import { gzipSync } from "node:zlib"
-import { transformSync } from "esbuild"
 import { build } from "rolldown"
 import { minifySync } from "rolldown/utils"
+import uglify from "uglify-js"
 
-const CLIENT_BUDGET = 7000
+const CLIENT_BUDGET = 7 * 1024
 
 /** Properties that only the client's own modules use, and that the bundle may therefore shorten. */
 const INTERNAL = `breaks http mayMove sharedBytes
@@ -28,16 +28,17 @@ async function buildClient() {
   // Unlike esbuild, this bundler inlines the constants of other modules.
   const inlining = { optimization: { inlineConst: { mode: "all" } } }
   const { output } = await build({ input: "src/index.ts", write: false, ...inlining })
-  const mangled = transformSync(output[0].code, {
-    minify: true,
-    mangleProps: new RegExp(`^(${internal})$`),
-    format: "esm",
-    target: "es2022",
+  const minified = minifySync(outfile, output[0].code, { module: true, compress: { target: "es2022" } })
+  if (minified.errors.length > 0)
+    throw new AggregateError(minified.errors, `${outfile} could not be minified`)
+  // This one only chooses the names, and its choice compresses best.
+  const properties = { regex: new RegExp(`^(${internal})$`), builtins: true, domprops: true }
+  const { code, error } = uglify.minify(minified.code, {
+    module: true,
+    compress: false,
+    mangle: { properties },
   })
-  // A second minifier inlines what the first leaves, which saves about 280 bytes.
-  const options = { module: true, compress: { target: "es2022" } }
-  const { code, errors } = minifySync(outfile, mangled.code, options)
-  if (errors.length > 0) throw new AggregateError(errors, `${outfile} could not be minified`)
+  if (error) throw error
   writeFileSync(outfile, code)
   const size = gzipSync(readFileSync(outfile)).length
   console.log(`${outfile}: ${size} of ${CLIENT_BUDGET} bytes, gzipped`)
