@@ -36,24 +36,29 @@ func (s *history) NextPage(feed *queue.Feed) (done bool, _ error) {
 	defer h.pages.release(p)
 	if p.Broken || p.Doubtful && !s.warned {
 		s.warned = s.warned || p.Doubtful
-		feed.Restart(client.Missed(s.name))
-		s.from, s.opened, s.since, s.began = engine.Place{}, "", h.pages.now(), time.Now()
+		s.restart(feed)
 		return false, nil
 	}
-	next, opened, written := cmp.Or(p.Next, queue.AfterAll), "", 0
+	next, opened, written, lost := cmp.Or(p.Next, queue.AfterAll), "", 0, false
 	feed.InTurn(p.encoded.size, func() {
 		encoded := p.encoded.in(h, p, valueStyle{s.subscriber.format.Load(), s.marked})
 		runs := make([]queue.Stored, len(encoded))
 		for i, run := range encoded {
 			runs[i] = run
 		}
-		opened = feed.DeliverHistory(runs, next, s.firstRecent(p))
+		if opened, lost = feed.DeliverHistory(runs, next, s.firstRecent(p)); lost {
+			return
+		}
 		for _, run := range encoded {
 			if last := run.Key(run.Len() - 1); last >= s.opened && run.Key(0) <= opened {
 				written += run.all.Size
 			}
 		}
 	})
+	if lost {
+		s.restart(feed)
+		return false, nil
+	}
 	if client.ChargeRead(CopyWork(written)); opened == next {
 		s.from = engine.Place{Channel: next, Bookmark: p.Within}
 	} else if opened > next {
@@ -61,6 +66,11 @@ func (s *history) NextPage(feed *queue.Feed) (done bool, _ error) {
 	}
 	s.opened = max(s.opened, opened)
 	return opened == queue.AfterAll, nil
+}
+
+func (s *history) restart(feed *queue.Feed) {
+	feed.Restart(s.subscriber.client().Missed(s.name))
+	s.from, s.opened, s.since, s.began = engine.Place{}, "", s.subscriber.hub.pages.now(), time.Now()
 }
 
 // firstRecent returns the Seq from which a page's messages may be newer than a live one that has no Seq to compare.

@@ -44,6 +44,7 @@ type Pending struct {
 	confirmation Confirmation
 	slot         *queue.Slot
 	opening      *queue.Feed
+	lost         bool // messages that waited for the history of the subscription that this replaces
 }
 
 // Prepare does the part of subscribing that can fail. Join and Confirm must follow, or else Cancel.
@@ -98,6 +99,8 @@ func (p *Pending) Join(permit Permit) {
 // opensFromStore reports whether the subscription has a snapshot or a history.
 func (o *SubscribeOptions) opensFromStore() bool { return o.Latest || o.Snapshot || o.History > 0 }
 
+func (o *SubscribeOptions) replays() bool { return o.Since != nil && !o.Latest }
+
 // syncsInSlot reports whether nothing that comes after the reply's slot is part of the opening.
 func (o *SubscribeOptions) syncsInSlot() bool { return !o.opensFromStore() && !o.Presence }
 
@@ -129,13 +132,19 @@ func (p *Pending) enter(sub *subscription, values *queue.Latest) {
 	t := p.topic
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	var replaced member
 	if sub.place != notPlaced {
-		t.remove(sub, true)
+		replaced, _ = t.remove(sub, true)
 	}
 	t.add(member{p.subscriber, values, sub}, p.options.Interval)
 	if values != nil && !p.options.syncsInSlot() {
 		p.opening = values.NewSnapshot()
 	}
+	heir := p.opening
+	if p.options.replays() {
+		heir = nil // it would repeat a part of the replay
+	}
+	p.lost = replaced.latest.GiveWay(heir)
 	if position := &p.confirmation.Position; t.last.Epoch == position.Epoch {
 		position.Seq = max(position.Seq, t.last.Seq)
 	}
@@ -146,22 +155,37 @@ func (p *Pending) enter(sub *subscription, values *queue.Latest) {
 
 // Confirm queues the frames that reply returns, ahead of everything that the subscription brings.
 func (p *Pending) Confirm(reply func(Confirmation) []byte) {
-	if s := p.subscriber; p.options.Since == nil || p.options.Latest {
+	s := p.subscriber
+	if p.lost {
+		s.Put(p.slot, s.client().Missed(p.confirmation.Name))
+	}
+	if !p.options.replays() {
 		s.Fill(p.slot, reply(p.withoutCursor(p.confirmation)))
 	} else {
 		p.catchUp(reply)
 	}
-	if p.subscriber.hub.queues.Evict(); p.opening != nil {
+	if s.hub.queues.Evict(); p.opening != nil {
 		p.opening.Start(true)
 	}
 }
 
 // withoutCursor keeps a client that is cut off before its history from resuming after it.
 func (p *Pending) withoutCursor(c Confirmation) Confirmation {
-	if p.options.History > 0 {
+	if p.options.History > 0 && c.Position.Epoch != 0 && (p.options.Latest || !p.hasEmptyHistory()) {
 		c.Position = engine.Position{}
 	}
 	return c
+}
+
+// hasEmptyHistory reads the history's first page, which the history then finds among the shared ones.
+func (p *Pending) hasEmptyHistory() bool {
+	h := p.subscriber.hub
+	first, err := h.historyPage(p.subscriber.client(), p.topic.name, p.options.History, engine.Place{}, h.pages.now())
+	if err != nil {
+		return false
+	}
+	defer h.pages.release(first)
+	return len(first.Messages) == 0 && !first.Doubtful && p.gaps == p.topic.gaps.Load()
 }
 
 func (p *Pending) catchUp(reply func(Confirmation) []byte) {

@@ -102,7 +102,7 @@ func (t *topic) add(m member, interval time.Duration) {
 }
 
 // remove takes a subscription out by moving the last member into its place, and returns what add was given. With flush,
-// the values that wait for it are queued. The caller holds the lock.
+// its Latest gets the values that wait for an interval. The caller holds the lock.
 func (t *topic) remove(sub *subscription, flush bool) (removed member, interval time.Duration) {
 	place, last := int(sub.place), len(t.members)-1
 	if place > last || t.members[place].subscription != sub {
@@ -115,14 +115,15 @@ func (t *topic) remove(sub *subscription, flush bool) (removed member, interval 
 		t.members[place], t.members[last] = t.members[last], member{}
 		t.members = shrunk(t.members[:last])
 	}
-	removed.latest.End(flush)
 	return removed, interval
 }
 
 func (t *topic) leave(sub *subscription) (member, time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.remove(sub, false)
+	m, interval := t.remove(sub, false)
+	m.latest.End()
+	return m, interval
 }
 
 // interrupt follows a gap, and returns the members. Values from before it must not follow the new snapshots.

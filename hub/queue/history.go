@@ -10,6 +10,7 @@ import (
 // have been written, and until then its live ones are held. Those are newer than any page, or repeat the end of one, since reads settle.
 //
 // What is held for a slow reader is given up when it grows large. It has been stored too, so the later pages make up for it.
+// If one does not, the reader is told of a gap, and from then on the slow-socket rules alone bound what is held.
 type history struct {
 	opened  string // the keys before this one
 	held    btree.Map[string, *heldKey]
@@ -17,10 +18,15 @@ type history struct {
 	started bool // its pages will be sent
 	reading bool // one of them
 	givenUp bool // since the last page began
+
+	owed    btree.Map[string, uint64] // the first Seq given up for each key, or 0 if that had none
+	written string                    // the last key that a page has begun
+	patient bool                      // nothing more is given up
 }
 
 type heldKey struct {
 	from   uint64 // the first Seq among the values, or 0
+	first  uint64 // that of the first value
 	values []value
 }
 
@@ -75,13 +81,12 @@ func (l *Latest) hold(run Run, own bool) bool {
 
 func (f *Feed) holdOne(m oneOf, own bool) {
 	q, h, key := f.queue, f.history, m.Key(0)
-	if f.latest.lossless && h.started && h.isTooLarge(q) {
-		h.givenUp = true
-		f.dropHeld()
+	if f.latest.lossless && h.started && !h.patient && h.isTooLarge(q) {
+		h.giveUp(q)
 	}
 	k, known := h.held.Get(key)
 	if !known {
-		k = new(heldKey)
+		k = &heldKey{first: m.Seq(0)}
 		h.held.Set(key, k)
 	} else if !f.latest.lossless {
 		h.drop(k)
@@ -114,17 +119,84 @@ func (h *history) drop(k *heldKey) {
 	k.from, k.values = 0, k.values[:0]
 }
 
-func (f *Feed) dropHeld() {
-	for h := f.history; h != nil && h.held.Len() > 0; {
-		_, k, _ := h.held.PopMin()
+func (h *history) giveUp(q *Queue) {
+	h.givenUp = true
+	for h.held.Len() > 0 {
+		key, k, _ := h.held.PopMin()
+		if _, known := h.owed.Get(key); !known {
+			h.owed.Set(key, k.first)
+			q.charge(valueOverhead + len(key))
+		}
 		h.drop(k)
 	}
+}
+
+// forgive forgets what is owed for the keys before one.
+func (h *history) forgive(q *Queue, before string) {
+	for key, _, found := h.owed.Min(); found && key < before; key, _, found = h.owed.Min() {
+		h.owed.PopMin()
+		q.charge(-valueOverhead - len(key))
+	}
+}
+
+// makesUp reports whether a page goes back to all that was given up for its keys.
+func (h *history) makesUp(runs []Stored, next string) bool {
+	if h.owed.Len() == 0 {
+		return true
+	}
+	first := map[string]uint64{}
+	for _, run := range runs {
+		for i := range run.Len() {
+			first[run.Key(i)] = cmp.Or(first[run.Key(i)], run.Seq(i))
+		}
+	}
+	whole := true
+	h.owed.Scan(func(key string, from uint64) bool {
+		seq, inPage := first[key]
+		if key >= next && !inPage {
+			return false
+		}
+		whole = key == h.written || seq != 0 && seq <= from
+		return whole
+	})
+	return whole
+}
+
+func (f *Feed) dropHeld() {
+	if h := f.history; h != nil {
+		for h.held.Len() > 0 {
+			_, k, _ := h.held.PopMin()
+			h.drop(k)
+		}
+		h.forgive(f.queue, AfterAll)
+	}
+}
+
+// GiveWay ends a subscription, which may be nil, for one that replaces it, and queues the values that wait.
+// What its history holds goes on waiting for the heir's, if that is a history. Otherwise it is lost, which GiveWay reports.
+func (l *Latest) GiveWay(heir *Feed) (lost bool) {
+	if l == nil {
+		return false
+	}
+	l.queue.mu.Lock()
+	defer l.queue.mu.Unlock()
+	if f := l.snapshot; f != nil && f.history != nil {
+		if h := f.history; heir == nil || heir.history == nil {
+			lost = h.held.Len()+h.owed.Len() > 0
+		} else {
+			heir.history, f.history = &history{held: h.held, bytes: h.bytes, owed: h.owed}, new(history)
+		}
+	}
+	l.end(true)
+	l.queue.checkLimits()
+	return lost
 }
 
 // release opens the keys before one.
 func (f *Feed) release(before string) {
 	q, h := f.queue, f.history
 	h.opened = max(h.opened, before)
+	h.forgive(q, h.opened)
 	for key, k, found := h.held.Min(); found && key < h.opened; key, k, found = h.held.Min() {
 		for i := range k.values {
 			if d := &k.values[i].newest; d.Head != nil {
@@ -147,14 +219,18 @@ func (f *Feed) BeginPage() (mustBeFresh bool) {
 
 // DeliverHistory writes a page, which has all that is stored before the key next, and perhaps some of that.
 // It returns the first key that is not opened. That is before next if the feed is full, and after it if next has met its live messages.
-// It returns "" if the page has to be read again.
+// It returns "" if the page has to be read again, and lost if the source has to Restart.
 // A held message that has no Seq counts as unnumbered.
-func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (opened string) {
+func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (opened string, lost bool) {
 	opened = AfterAll
 	f.write(func(q *Queue, _ *buffer) {
 		h, before := f.history, q.size
 		if h.reading = false; h.givenUp {
 			opened = ""
+			return
+		}
+		if lost = !h.makesUp(runs, next); lost {
+			h.patient = true
 			return
 		}
 		key, met := "", ""
@@ -184,11 +260,11 @@ func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (op
 				f.pushStored(run.Part(from, length))
 			}
 		}
-		if met == next {
+		if h.written = cmp.Or(key, h.written); met == next {
 			next += "\x00"
 		}
 		f.release(next)
 		opened = h.opened
 	})
-	return opened
+	return opened, lost
 }

@@ -202,14 +202,14 @@ func (q *Queue) admitWaiting() {
 	}
 }
 
-// End ends the subscription, which may be nil. With flush, the values that it holds are queued.
-func (l *Latest) End(flush bool) {
+// End ends the subscription, which may be nil.
+func (l *Latest) End() {
 	if l == nil {
 		return
 	}
 	l.queue.mu.Lock()
 	defer l.queue.mu.Unlock()
-	l.end(flush)
+	l.end(false)
 	l.queue.checkLimits()
 }
 

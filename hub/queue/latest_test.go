@@ -29,7 +29,7 @@ func TestValuesOfEndedSubscriptionsDoNotPileUp(t *testing.T) {
 	for range 100 {
 		l := q.NewLatest(false, nil)
 		l.Deliver(oneValue("goes"))
-		l.End(false)
+		l.End()
 	}
 	if listed := len(q.latest.waiting); listed > 2 {
 		t.Errorf("%d values are listed", listed)

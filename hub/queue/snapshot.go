@@ -27,7 +27,8 @@ func (f *Feed) begin() {
 	case f.history == nil:
 		f.history = new(history)
 	default:
-		f.history.opened, f.history.reading = "", false
+		f.history.opened, f.history.written, f.history.reading = "", "", false
+		f.history.forgive(f.queue, AfterAll)
 	}
 	f.latest.oweSynced()
 }

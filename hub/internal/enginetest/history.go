@@ -30,6 +30,65 @@ func historyOpensWithTheLastMessages(t *testing.T, a, b *Node) {
 	Eventually(t, "then live", c.Story, "a1 synced a2")
 }
 
+func emptyHistoryGivesACursor(t *testing.T, a, b *Node) {
+	c := b.Connect()
+	cursor := c.Follow("log.a", History(1)).Cursor
+	c.Close()
+	a.Say("log.a", "1", "2")
+	Equal(t, "from it", b.Opening("log.a", hub.SubscribeOptions{History: 1, Since: &cursor}), "1 2")
+}
+
+// behindOnHistory returns a stalled reader of log.*, whose history has not come to log.z.
+func behindOnHistory(a, b *Node, count int) *Client {
+	for _, channel := range counted("log.a", 100) {
+		a.Say(channel, "0"+strings.Repeat(" ", 20<<10))
+	}
+	a.Say("log.z", "0")
+	return stalledInHistory(b, "log.*", History(count))
+}
+
+// storyOfZ waits for the last of so many messages, and returns the gaps and the runs of log.z, as in "1-4 gap 4-4".
+func storyOfZ(c *Client, last int) string {
+	c.Stall(false)
+	Eventually(c.node.t, "the last message", func() string { return strings.TrimSpace(c.Values()["log.z"]) }, strconv.Itoa(last))
+	c.AwaitSynced(1)
+	var words []string
+	from, to := 0, -2
+	for _, e := range c.Events("message", "gap", "dropped") {
+		switch value, _ := strconv.Atoi(strings.TrimSpace(e.Data)); {
+		case e.Type != "message":
+			words, to = append(words, e.Type), -2
+		case e.Channel != "log.z":
+		case value == to+1:
+			words[len(words)-1], to = fmt.Sprint(from, "-", value), value
+		default:
+			words, from, to = append(words, fmt.Sprint(value, "-", value)), value, value
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func givenUpMessagesAreMadeUpOrTold(t *testing.T, a, b *Node) {
+	b.SetLimits(queue.Limits{Buffer: queue.BufferLimit{Hard: 1 << 20}})
+	long, short := behindOnHistory(a, b, 1000), stalledInHistory(b, "log.*", History(1))
+	for value := 1; value <= 40; value++ {
+		b.Say("log.z", strconv.Itoa(value)+strings.Repeat(" ", 10<<10))
+	}
+	Equal(t, "a history that goes back to them", storyOfZ(long, 40), "0-40")
+	story := storyOfZ(short, 40)
+	Equal(t, "one that does not: "+story, strings.HasPrefix(story, "gap ") && strings.Count(story, " ") == 1, true)
+}
+
+func newOptionsLoseNoHeldMessage(t *testing.T, a, b *Node) {
+	again, plain := behindOnHistory(a, b, 1), stalledInHistory(b, "log.*", History(1))
+	b.Say("log.z", "1", "2", "3")
+	again.Follow("log.*", History(2))
+	plain.Follow("log.*", Synced(Plain))
+	b.Say("log.z", "4")
+	Equal(t, "with a history", storyOfZ(again, 4), "1-4")
+	Equal(t, "without", storyOfZ(plain, 4), "gap 4-4")
+}
+
 func historyYieldsToSince(t *testing.T, a, b *Node) {
 	a.Say("log.a", "1", "2")
 	start := a.Cursor("log.a")
@@ -117,7 +176,7 @@ func slowReaderGetsThroughAHistory(t *testing.T, a, b *Node) {
 		publish(round, channels...)
 	}
 	b.SetLimits(queue.Limits{Buffer: queue.BufferLimit{Hard: hard}})
-	c := stalledInHistory(b, "log.*", History(rounds))
+	c := stalledInHistory(b, "log.*", History(3*rounds))
 	late := channels[50:100] // by name, these are far from the first
 	for round := rounds; round < 3*rounds; round++ {
 		publish(round, late...)
@@ -131,7 +190,7 @@ func slowReaderGetsThroughAHistory(t *testing.T, a, b *Node) {
 		if slices.Contains(late, channel) {
 			end = 3 * rounds
 		}
-		Equal(t, channel, values, sequence(min(values[0], end-rounds), end))
+		Equal(t, channel, values, sequence(0, end))
 	}
 	Equal(t, "gaps and drops", len(c.Events("gap", "dropped")), 0)
 	c.Close()

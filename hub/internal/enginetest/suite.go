@@ -36,6 +36,9 @@ func Run(t *testing.T, deploy Deployment) {
 
 		"history opens with the last messages": historyOpensWithTheLastMessages,
 		"history yields to since":              historyYieldsToSince,
+		"an empty history gives a cursor":      emptyHistoryGivesACursor,
+		"what is given up is made up or told":  givenUpMessagesAreMadeUpOrTold,
+		"new options lose no held message":     newOptionsLoseNoHeldMessage,
 		"a long history is paged":              longHistoryIsPaged,
 		"a history is listed":                  historyIsListed,
 		"a trimmed history opens again":        trimmedHistoryOpensAgain,
