@@ -48,6 +48,7 @@ type Gateway struct {
 	httpConns  *httpconn.Limiter
 	metrics    http.Handler
 	routes     http.Handler
+	demo       demoFeed
 
 	reloading  sync.Mutex
 	closing    sync.Mutex      // orders stop with accepting, so that no connection slips past a shutdown

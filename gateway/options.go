@@ -67,7 +67,7 @@ type Options struct {
 
 	Logger *slog.Logger `kong:"-"` // nil means slog.Default()
 
-	// DemoMetrics, if set, gives the dashboard demo of Dev its figures, by name. It is called once a second while the demo is open.
+	// DemoMetrics, if set, gives the dashboard demo of Dev its figures, by name. It is called once a second, from the start.
 	DemoMetrics func() map[string]float64 `kong:"-"`
 }
 

@@ -46,7 +46,7 @@ func (g *Gateway) newRoutes() http.Handler {
 	if g.settings.Load().Dev {
 		e.GET("/", welcome)
 		e.GET("/dev/token", g.devToken)
-		e.Match(getOrHead, "/demos/*", serveFolder("demos"))
+		e.Match(getOrHead, "/demos/*", serveFolder("demos"), g.openDemo)
 	}
 	return e
 }

@@ -58,6 +58,7 @@ type Message struct {
 	Position  Position // set by the engine on a kept channel
 
 	// Age is the time since it was published, if it is Stored: if it comes from the History.
+	// A publisher may set both for a message that it has held back. Only the local engine takes note of that.
 	Age    time.Duration
 	Stored bool
 

@@ -128,18 +128,15 @@ test("the dashboard charts the machine's metrics for two viewers, on one pattern
   await textOf(region(viewers[0], "Gateway sessions").locator("strong")).toBe("1")
 })
 
-test("the dashboard opens with what was kept, each value at its own time", async () => {
-  const gateway = await gatewayFor("--dev")
+test("the dashboard's first viewer sees the time since the start, each value at its own time", async () => {
   const began = Date.now()
-  for (const value of [900, 1000]) await gateway.publish("demo.metrics.load", value)
-  await sleep(4000) // Longer than the silence that the chart draws as a break.
+  const gateway = await gatewayFor("--dev")
+  await sleep(4000)
   const page = await openPage(browser, `${gateway.url}/demos/dashboard`)
-  const card = region(page, "Load average")
-  await textOf(card.locator("small")).toBe("peak 1,000")
-  const steps = (await card.locator(".line").getAttribute("d")).matchAll(/L([\d.]+) ([\d.]+)/g)
-  const kept = [...steps]
-    .slice(0, 2)
-    .map(([, x, y]) => ({ age: (100 - Number(x)) * 600, y: Math.round(Number(y)) }))
-  expect(kept.map(({ y }) => y)).toEqual([12, 2])
-  for (const { age } of kept) expect(age > 3000 && age <= Date.now() - began, `${age} ms old`).toBe(true)
+  const card = region(page, "Gateway sessions")
+  await textOf(card.locator("small")).toMatch(/^peak/)
+  const steps = (await card.locator(".line").getAttribute("d")).matchAll(/L([\d.]+) /g)
+  const [first, second, third] = [...steps].map(([, x]) => (100 - Number(x)) * 600)
+  expect(first > 3500 && first <= Date.now() - began, `${first} ms old`).toBe(true)
+  for (const apart of [first - second, second - third]) expect(apart).toBeGreaterThan(400)
 })

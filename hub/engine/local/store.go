@@ -95,10 +95,14 @@ func (h *history) add(messages []engine.Message) (started bool) {
 	now := time.Since(h.started)
 	for i := range messages {
 		m := &messages[i]
+		at := now - m.Age
+		if len(l.records) > 0 {
+			at = max(at, l.records[len(l.records)-1].at) // reads search a log by time
+		}
 		h.seq++
 		m.Position = engine.Position{Epoch: h.epoch, Seq: h.seq}
 		h.append(l, &record{data: bytes.Clone(m.Data), from: m.From, skip: m.Skip, json: m.JSON, anonymous: m.Anonymous,
-			deleted: m.Deleted, seq: h.seq, at: now})
+			deleted: m.Deleted, seq: h.seq, at: at})
 		for m.Deleted && len(l.records) > 1 {
 			h.dropOldest(l)
 		}
