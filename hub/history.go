@@ -70,6 +70,9 @@ func (s *history) NextPage(feed *queue.Feed) (done bool, _ error) {
 
 func (s *history) restart(feed *queue.Feed) {
 	feed.Restart(s.subscriber.client().Missed(s.name))
+	if t := s.subscriber.hub.find(s.name); t != nil && s.throttled {
+		t.readmit(s.subscriber)
+	}
 	s.from, s.opened, s.since, s.began = engine.Place{}, "", s.subscriber.hub.pages.now(), time.Now()
 }
 

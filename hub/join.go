@@ -177,10 +177,10 @@ func (p *Pending) withoutCursor(c Confirmation) Confirmation {
 	return c
 }
 
-// hasEmptyHistory reads the history's first page, which the history then finds among the shared ones.
+// hasEmptyHistory reads one message at most, since the session's output waits for the reply.
 func (p *Pending) hasEmptyHistory() bool {
 	h := p.subscriber.hub
-	first, err := h.historyPage(p.subscriber.client(), p.topic.name, p.options.History, engine.Place{}, h.pages.now())
+	first, err := h.historyPage(p.subscriber.client(), p.topic.name, 1, engine.Place{}, h.pages.now())
 	if err != nil {
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -55,6 +56,7 @@ type witness struct {
 type request struct {
 	SubscribeOptions
 	published map[string]int
+	after     int // the message of c1 that Since stands for
 }
 
 func (w *witness) fail(format string, args ...any) {
@@ -82,6 +84,9 @@ func (w *witness) read(bytes int) {
 				for channel, number := range w.published {
 					w.due[channel] = number + 1
 				}
+			}
+			if f[1] == "true" {
+				w.last["c1"] = w.after
 			}
 		case "gap":
 			w.last, w.due, w.synced = map[string]int{}, map[string]int{}, false
@@ -119,14 +124,14 @@ func (w *witness) answer() {
 	}
 }
 
-// Histories, compression, latest, marks, gaps, pauses, new options and a slow reader, in any order,
+// Histories, replays, compression, latest, marks, gaps, pauses, new options and a slow reader, in any order,
 // lose nothing in silence, leave nothing waiting, and give back the budget.
 func TestRandomOpenings(t *testing.T) {
 	var ran, finished int
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				if ran++; randomOpenings(t, rand.New(rand.NewPCG(seed, 2))) {
+				if ran++; randomOpenings(t, rand.New(rand.NewPCG(seed, 3))) {
 					finished++
 				}
 			})
@@ -135,6 +140,27 @@ func TestRandomOpenings(t *testing.T) {
 	if finished < ran/2 {
 		t.Errorf("only %d of %d readers were not dropped", finished, ran)
 	}
+}
+
+func TestAValueThatWaitsForItsIntervalDoesNotRepeatANewHistory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newTestHub(t, queue.Limits{}, engine.Rule{Match: "c*", Keep: 100, TTL: time.Hour})
+		fill := func() { publish(h, "c2", slices.Repeat([]string{strings.Repeat("x", 20000)}, 100)...) }
+		fill()
+		p := newPeer(t, h, lines)
+		p.gapFrame = []byte("gap;")
+		p.subscribe(t, "c*", SubscribeOptions{History: 100, Interval: time.Hour})
+		publish(h, "c1", "first")
+		publish(h, "c1", "waits")
+		fill() // which breaks the history
+		var got string
+		for range 150 {
+			got += p.takeAll()
+			time.Sleep(time.Minute)
+		}
+		_, after, _ := strings.Cut(got, "gap;")
+		expect(t, "copies after the gap", strings.Count(after, "waits"), 1)
+	})
 }
 
 func randomOpenings(t *testing.T, r *rand.Rand) (finished bool) {
@@ -165,13 +191,19 @@ func randomOpenings(t *testing.T, r *rand.Rand) (finished bool) {
 			}
 		}
 	}
+	cursor, after := "", 0
 	subscribe := func() {
 		o := SubscribeOptions{History: pick(0, 1, 5, 100, 100), Synced: []byte("synced;"), Presence: !name.Pattern && either()}
 		if o.Latest = r.IntN(3) == 0; o.Latest {
 			o.Interval = time.Duration(pick(0, 0, 300)) * time.Millisecond
 		}
-		w.asked, paused = append(w.asked, request{o, maps.Clone(published)}), false
-		expect(t, "the error", w.Subscribe(name, o, func(Confirmation) []byte { return []byte("ok;") }), nil)
+		if !name.Pattern && either() {
+			o.Since = new(cursor)
+		}
+		w.asked, paused = append(w.asked, request{o, maps.Clone(published), after}), false
+		expect(t, "the error", w.Subscribe(name, o, func(c Confirmation) []byte { return fmt.Appendf(nil, "ok %t;", c.Recovered != nil && *c.Recovered) }), nil)
+		position, _ := h.engine.History.Position("c1")
+		cursor, after = string(position.AppendCursor(nil, "c1")), published["c1"]
 	}
 	for range 30 {
 		burst()

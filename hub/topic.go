@@ -126,6 +126,19 @@ func (t *topic) leave(sub *subscription) (member, time.Duration) {
 	return m, interval
 }
 
+// readmit gives a viewer the values that wait for their intervals, and makes it a newcomer. Later, they would repeat the end of its new history.
+func (t *topic) readmit(s *Subscriber) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, th := range t.throttles {
+		if i := slices.IndexFunc(th.viewers, func(v viewer) bool { return v.subscriber == s }); i >= 0 {
+			th.flush(th.viewers[i : i+1])
+			th.joins++
+			th.viewers[i].number = th.joins
+		}
+	}
+}
+
 // interrupt follows a gap, and returns the members. Values from before it must not follow the new snapshots.
 func (t *topic) interrupt() []member {
 	t.gaps.Add(1)
