@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -194,6 +195,39 @@ func TestPostsHaveTheLimitsOfFrames(t *testing.T) {
 	p = owner.postVia(other)
 	wantStatus(t, "half a frame", p.postAs(0, frame(60_000)), http.StatusNoContent)
 	gt.Await(t, "half a frame to be counted", func() bool { return owner.Metric("sluice_held_bytes") >= 60_000 })
+}
+
+// stall begins a large POST that never ends, and returns how much more the node then holds.
+func (p *poster) stall(n *node) (held int) {
+	p.t.Helper()
+	before := n.Metric("sluice_held_bytes")
+	conn, err := net.Dial("tcp", n.Addr)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	p.t.Cleanup(func() { conn.Close() })
+	fmt.Fprintf(conn, "POST /ws HTTP/1.1\r\nHost: %s\r\nContent-Length: 100000\r\n\r\n%s %d\n%3000s", n.Addr, p.handle, p.count, "")
+	gt.Await(p.t, "the body to be counted", func() bool {
+		held = int(n.Metric("sluice_held_bytes") - before)
+		return held >= 3000
+	})
+	return held
+}
+
+func TestAStalledPostHoldsLittle(t *testing.T) {
+	n := overHTTP(t, nil)
+	if held := n.postVia(n).stall(n); held > 32<<10 {
+		t.Errorf("3000 bytes without a token hold %d", held)
+	}
+}
+
+func TestAStalledPostYieldsToItsRepeat(t *testing.T) {
+	n := overHTTP(t, nil)
+	p := n.postVia(n)
+	p.stall(n)
+	line := fmt.Sprintf("%3000s\n", `{"type":"ping","id":3}`)
+	gt.Await(t, "the repeat to be taken", func() bool { return p.postAs(0, line) == http.StatusNoContent })
+	p.expect(`{"type":"ok","id":3}`)
 }
 
 func TestPostersAreClosedAsSocketsAre(t *testing.T) {

@@ -35,7 +35,13 @@ type Transport struct {
 	Sessions *session.Registry
 
 	connections sync.Map // each *connection, by its sessionKey
-	uploading   sync.Map // the sessionKey of each large body that is being passed on
+	uploading   sync.Map // the *session.Request of each large body that is being passed on, by its uploadKey
+}
+
+// An uploadKey gives a session two large bodies at a time, since one piece may overtake another.
+type uploadKey struct {
+	session sessionKey
+	odd     bool
 }
 
 // ReadStart reads as much of a POST's body as Post needs to begin with. An empty one asks for a stream.
@@ -88,25 +94,37 @@ func (t *Transport) forward(caller *session.Request, start []byte, rest io.Reade
 	if len(start) <= smallBody {
 		return t.ask(h, p)
 	}
-	if _, another := t.uploading.LoadOrStore(h.secret.sessionKey(), nil); another {
+	key := uploadKey{h.secret.sessionKey(), p.number%2 == 1}
+	if earlier, another := t.uploading.LoadOrStore(key, caller); another {
+		earlier.(*session.Request).Abort() // its client has given up on it, perhaps on a connection that has died
 		return busy, nil
 	}
-	defer t.uploading.Delete(h.secret.sessionKey())
+	defer t.uploading.Delete(key)
 	if answer, err := t.ask(h, piece{number: p.number, offer: true}); answer != wanted {
 		return answer, err
 	}
-	if err := caller.Reserve(3 * maxBody); err != nil { // as read, as sealed, and as sent
-		return busy, nil //nolint:nilerr // to the client it is the same
-	}
-	header := len(start) - len(p.data)
-	body, err := readBody(start, rest, maxBody)
+	body, err := readRest(caller, start, rest)
 	if err != nil {
 		return unknown, err
-	} else if len(body) > maxBody {
-		return unknown, session.Refuse(session.TooLarge, "a POST may be %v: cut a longer frame into several", queue.Size(maxBody))
 	}
-	p.data = body[header:]
+	p.data = body[len(start)-len(p.data):]
 	return t.ask(h, p)
+}
+
+// readRest reserves memory as the body arrives, so that one which stalls holds little of the budget.
+func readRest(caller *session.Request, body []byte, rest io.Reader) (_ []byte, err error) {
+	for limit := smallBody; len(body) > limit; limit *= 2 {
+		if limit >= maxBody {
+			return nil, session.Refuse(session.TooLarge, "a POST may be %v: cut a longer frame into several", queue.Size(maxBody))
+		}
+		if caller.Reserve(3*limit) != nil { // as read, as sealed, and as sent
+			return nil, errBusy // to the client it is the same
+		}
+		if body, err = readBody(body, rest, 2*limit); err != nil {
+			return nil, err
+		}
+	}
+	return body, nil
 }
 
 func (t *Transport) ask(h handle, p piece) (verdict, error) {

@@ -78,19 +78,20 @@ func (req *Request) Done() {
 	if req.held > 0 {
 		req.registry.accounts.with(req.account, func(a *account) { a.held -= req.held })
 	}
-	if req.memory != nil {
-		req.memory.End()
-		req.mu.Lock()
-		defer req.mu.Unlock()
-		req.abort = nil
-	}
+	req.memory.End()
+	req.mu.Lock()
+	defer req.mu.Unlock()
+	req.abort = nil
 }
 
 // Account implements queue.Holder.
 func (req *Request) Account() queue.Account { return req.account }
 
 // Dropped implements queue.Holder.
-func (req *Request) Dropped(queue.Limit, int) {
+func (req *Request) Dropped(queue.Limit, int) { req.Abort() }
+
+// Abort ends the request's waits for its client. Any goroutine may call it, even after Done.
+func (req *Request) Abort() {
 	req.mu.Lock()
 	defer req.mu.Unlock()
 	if req.abort != nil {
