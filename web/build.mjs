@@ -10,7 +10,7 @@ import uglify from "uglify-js"
 const CLIENT_BUDGET = 7 * 1024
 
 /** Properties that only the client's own modules use, and that the bundle may therefore shorten. */
-const INTERNAL = `breaks http mayMove sharedBytes
+const INTERNAL = `breaks http mayMove moves sharedBytes
   cancel clearTyping command delay each empty enter hold interrupt members missed noteUnheard
   onEnd onInterrupt onLive onMessage onOk onPostponed onPresence onRefusal patience postpone probe receive
   renew renewed report restore resume show spend start stopAll suspend undo update view wake warned withheld

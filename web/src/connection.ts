@@ -60,6 +60,7 @@ export function createConnection(
   const settings = {
     sharedBytes: FRAME_BYTES,
     patience: 1,
+    moves: 0,
     breaks: 0,
     http: transport ? transport === "http" : !WebSocket,
     mayMove: !transport && !!WebSocket,

@@ -20,7 +20,7 @@ const SLOWEST_LINK = 4
 const MAX_PATIENCE = 64
 /** A WebSocket that takes longer to open is taken for blocked. */
 const DIAL_PATIENCE = 5000
-/** On HTTP, a WebSocket is tried this soon, and then ever less often. */
+/** On HTTP, a WebSocket is tried this soon, and then ever less often until one has carried a link. */
 const FIRST_TRIAL = 4000
 const RAREST_TRIAL = 300_000
 /** Safari fails on some compressed streams. Two in a row that break this soon turn compression off. */
@@ -48,6 +48,8 @@ export interface LinkSettings {
   http: boolean
   /** The transport was not chosen by the application. */
   mayMove: boolean
+  /** How many trials it took to leave HTTP, until a WebSocket has carried a link. */
+  moves: number
   /** Compressed WebSockets in a row that broke soon. */
   breaks: number
 }
@@ -167,18 +169,23 @@ export function openLink(
   }
 
   /** Only an answer shows that WebSockets work. The gateway then ends this link, after its last replies. */
-  function tryWebSocket(after: number) {
-    trials.start(() => {
-      tryWebSocket(Math.min(4 * after, RAREST_TRIAL))
-      drop(trial)
-      trial = dialWebSocket()
-      trial.onerror = ignore // Without a handler, Node's ws package throws.
-      trial.onopen = () => trial?.send('{"type":"ping","id":1}')
-      trial.onmessage = () => {
-        settings.http = false
-        socket.send("close")
-      }
-    }, after)
+  function tryWebSocket(tries: number) {
+    drop(trial)
+    trials.start(
+      () => {
+        // A slower one would be taken for blocked again as soon as the client had moved.
+        trials.start(() => tryWebSocket(tries + 1), DIAL_PATIENCE)
+        trial = dialWebSocket()
+        trial.onerror = ignore // Without a handler, Node's ws package throws.
+        trial.onopen = () => trial?.send('{"type":"ping","id":1}')
+        trial.onmessage = () => {
+          settings.http = false
+          settings.moves = tries + 1
+          socket.send("close")
+        }
+      },
+      Math.min(FIRST_TRIAL * 4 ** tries, RAREST_TRIAL),
+    )
   }
 
   function dial() {
@@ -187,7 +194,7 @@ export function openLink(
     socket.onopen = () => {
       opened = true
       socket.onerror = ignore // A close follows, with its code.
-      if (mayMove && http) tryWebSocket(FIRST_TRIAL)
+      if (mayMove && http) tryWebSocket(settings.moves)
       silence.start(probe, pingInterval)
       flush()
     }
@@ -201,6 +208,7 @@ export function openLink(
       lose(http && code === CLOSE_NORMAL ? CLOSE_MOVED : code, reason)
     }
     socket.onmessage = ({ data }) => {
+      if (!http) settings.moves = 0
       heard = true
       incoming = 0
       silence.start(probe, pingInterval)

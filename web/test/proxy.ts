@@ -48,6 +48,10 @@ export async function startProxy(...targetPorts) {
       if (!/^upgrade: websocket/im.test(request)) return
       if (webSockets === "refuse") for (const socket of [near, far]) socket.destroy()
       if (webSockets === "hang") down.silent = true
+      if (webSockets === "slow") {
+        far.pause()
+        setTimeout(() => far.resume(), 6000)
+      }
       if (webSockets === "mute") far.once("data", () => (down.silent = true))
     })
     forward(near, far)
@@ -77,7 +81,7 @@ export async function startProxy(...targetPorts) {
       for (const pipe of pipes) pipe.silent = true
     },
 
-    /** What becomes of new WebSockets: "pass", "refuse", "hang", or "mute" once the handshake is through. */
+    /** What becomes of new WebSockets: "pass", "refuse", "hang", "slow" to open, or "mute" once the handshake is through. */
     treatWebSockets(how) {
       webSockets = how
     },

@@ -40,6 +40,31 @@ test("a trial of WebSockets that fails disturbs nothing", async ({ start, expect
   expect([await transportOf(page), await page.seen("statuses")]).toEqual(["http", ["connected"]])
 })
 
+test("a WebSocket that is slow to open does not make it move to and fro", async ({ start, expect }) => {
+  const { page } = await behind(start, "slow")
+  await page.poll("dialed").toHaveLength(2)
+  await sleep(8000) // The trial would have been answered.
+  expect([await transportOf(page), await page.seen("statuses")]).toEqual(["http", ["connected"]])
+})
+
+test("where only trials get through, it moves ever less often", async ({ start, expect }) => {
+  const { link, page } = await behind(start, "refuse")
+  await page.settle()
+  await page.run(() => {
+    const { send } = WebSocket.prototype
+    // Like a filter that lets no token pass.
+    WebSocket.prototype.send = function (frame) {
+      if (frame.includes("token")) this.dispatchEvent(new CloseEvent("close", { code: 1006 }))
+      else send.call(this, frame)
+    }
+  })
+  link.treatWebSockets("pass")
+  const once = ["connected", "reconnecting", "connected"]
+  await expect.poll(() => page.seen("statuses"), { timeout: 40_000 }).toEqual(once)
+  await sleep(6000) // A trial as early as the first would be over.
+  expect([await transportOf(page), await page.seen("statuses")]).toEqual(["http", once])
+})
+
 test("it moves back to WebSockets, and no kept message or reply is lost", async ({ start, expect }) => {
   const { gateway, link, page } = await behind(start, "refuse")
   await page.settle()
