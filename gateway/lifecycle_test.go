@@ -129,9 +129,9 @@ func TestDrainOutlastsNoStalledSocket(t *testing.T) {
 	})
 }
 
-func TestTLS(t *testing.T) {
+func TestTLSFromAnEmbeddersOwnListener(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, gt.TLS, bufferLimit(mb, 0, 0))
+	n := startNode(t, gt.PortableTLS, bufferLimit(mb, 0, 0))
 	f, slow := n.feed("a"), n.stall("a")
 	f.fill(slow, mb/2)
 	n.call("POST /api/publish", gt.Backend(), `{"channel":"b","data":1}`, http.StatusOK, `{"receivers":0}`)

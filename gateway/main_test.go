@@ -64,7 +64,7 @@ func (n *node) awaitEmpty() {
 // onPaths runs a test on each socket path.
 func onPaths(t *testing.T, change func(*options), test func(*testing.T, *node)) {
 	t.Parallel()
-	for _, path := range []gt.Path{gt.Polled, gt.Portable} {
+	for _, path := range []gt.Path{gt.Polled, gt.Portable, gt.TLS} {
 		t.Run(string(path), func(t *testing.T) {
 			t.Parallel()
 			test(t, startNode(t, path, change))

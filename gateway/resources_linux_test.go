@@ -22,7 +22,7 @@ import (
 
 func onPathsAlone(t *testing.T, change func(*options), test func(*testing.T, *node)) {
 	redistest.FreePort(t) // the runtime opens descriptors of its own for the first socket
-	for _, path := range []gt.Path{gt.Polled, gt.Portable} {
+	for _, path := range []gt.Path{gt.Polled, gt.Portable, gt.TLS} {
 		before := openDescriptors(t)
 		t.Run(string(path), func(t *testing.T) { test(t, startNode(t, path, change)) })
 		gt.Await(t, "the gateway's descriptors to be closed", func() bool { return openDescriptors(t) <= before })
@@ -39,7 +39,12 @@ func openDescriptors(t *testing.T) int {
 }
 
 func TestIdleSocketOwnsNoGoroutine(t *testing.T) {
-	n := startNode(t, gt.Polled, heartbeat(0))
+	for _, path := range []gt.Path{gt.Polled, gt.TLS} {
+		t.Run(string(path), func(t *testing.T) { expectNoGoroutines(t, startNode(t, path, heartbeat(0))) })
+	}
+}
+
+func expectNoGoroutines(t *testing.T, n *node) {
 	n.join(gt.Backend()) // by now the gateway's own goroutines all run
 	atRest := goleak.IgnoreCurrent()
 	var clients []*gt.Client

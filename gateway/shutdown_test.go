@@ -10,7 +10,7 @@ import (
 
 func TestStalledReadersDoNotProlongAShutdown(t *testing.T) {
 	t.Parallel()
-	for _, path := range []gt.Path{gt.Polled, gt.Portable, gt.TLS} {
+	for _, path := range []gt.Path{gt.Polled, gt.Portable, gt.TLS, gt.PortableTLS} {
 		// The bounds are the documented ones, with room for a busy machine.
 		for timeout, bound := range map[time.Duration]time.Duration{100 * time.Millisecond: lateness, time.Hour: 6*time.Second + lateness} {
 			t.Run(string(path)+","+timeout.String(), func(t *testing.T) {

@@ -121,7 +121,7 @@ func (n *node) listen() error {
 		case setting == "metrics-listen":
 			serve = n.addServer(diagnostics(n.gateway), nil)
 		case secure != nil:
-			listener = tls.NewListener(listener, secure)
+			listener = gateway.TLSListener(listener, secure)
 		}
 		go func() {
 			if err := serve(listener); err != nil && !errors.Is(err, http.ErrServerClosed) {

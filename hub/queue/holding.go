@@ -56,3 +56,10 @@ func (h *Holding) End() (bytes int) {
 
 // Share counts bytes that are held for all clients together, and that the caller bounds.
 func (g *Group) Share(bytes int) { g.budget.used.Add(int64(bytes)) }
+
+// HoldOutput counts a writer's own copy of unsent bytes, until release.
+func (q *Queue) HoldOutput(bytes int) (release func()) {
+	h := q.group.NewHolding(q.owner)
+	h.Add(bytes)
+	return func() { h.End() }
+}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,11 +24,12 @@ const Patience = 30 * time.Second
 type Path string
 
 // The socket paths. Portable is served as on systems without epoll, where the kernel cannot be asked whether
-// a socket is full. TLS takes the same code, but with a descriptor to ask about.
+// a socket is full. PortableTLS, from an embedder's own listener, takes the same code, but with a descriptor to ask about.
 const (
-	Polled   Path = "polled"
-	Portable Path = "portable"
-	TLS      Path = "tls"
+	Polled      Path = "polled"
+	Portable    Path = "portable"
+	TLS         Path = "tls"
+	PortableTLS Path = "portable-tls"
 )
 
 // Options returns the default settings with Secret as the key, a drain that takes no time, and no state on disk.
@@ -76,12 +78,16 @@ func Start(t testing.TB, path Path, options gateway.Options) *Server {
 	server := httptest.NewUnstartedServer(s.Gateway)
 	server.Config.ErrorLog = slog.NewLogLogger(options.Logger.Handler(), slog.LevelError)
 	server.Listener = path.Listener(server.Listener)
-	if path == TLS {
-		server.StartTLS()
-		s.tls = server.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
-		s.tls.ServerName, _, _ = net.SplitHostPort(server.Listener.Addr().String())
-	} else {
-		server.Start()
+	if path == TLS || path == PortableTLS {
+		var config *tls.Config
+		if config, s.tls = Certificate(); path == TLS {
+			server.Listener = gateway.TLSListener(server.Listener, config)
+		} else {
+			server.Listener = tls.NewListener(server.Listener, config)
+		}
+	}
+	if server.Start(); s.tls != nil {
+		server.URL, server.Client().Transport = "https://"+server.Listener.Addr().String(), &http.Transport{TLSClientConfig: s.tls}
 	}
 	s.Addr, s.URL, s.client = server.Listener.Addr().String(), server.URL, newHTTPClient(server.Client().Transport)
 	t.Cleanup(func() {
@@ -95,6 +101,15 @@ func Start(t testing.TB, path Path, options gateway.Options) *Server {
 	})
 	return s
 }
+
+// Certificate returns the settings of a server on loopback, and of a client that trusts it.
+var Certificate = sync.OnceValues(func() (server, client *tls.Config) {
+	example := httptest.NewTLSServer(nil)
+	defer example.Close()
+	client = example.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
+	client.ServerName = "127.0.0.1"
+	return example.TLS.Clone(), client
+})
 
 // Listener makes the connections of a TCP listener take this path. It adds no TLS.
 func (p Path) Listener(tcp net.Listener) net.Listener {

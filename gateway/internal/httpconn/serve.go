@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/sluice/sluice/gateway/internal/socket"
 )
 
 // handshakeBytes is what the budget counts for a TLS handshake.
@@ -131,7 +133,7 @@ func (l *tlsListener) pass(a accepted) {
 
 func (l *tlsListener) shakeHands(raw net.Conn) {
 	l.limiter.guests.AwaitHandshake(raw.RemoteAddr().String())
-	secured := tls.Server(raw, l.config)
+	secured := socket.TLSServer(raw, l.config)
 	c := &tlsConn{conn{Conn: secured, limiter: l.limiter}, time.Now()}
 	memory := l.limiter.newHolding(&c.conn)
 	if memory.Reserve(handshakeBytes); l.timeout > 0 {

@@ -25,8 +25,9 @@ func (p *port) url() string {
 }
 
 func (p *port) certificateFile() string {
+	server, _ := gt.Certificate()
 	file := filepath.Join(p.t.TempDir(), "certificate.pem")
-	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate().Leaf.Raw}), 0o600); err != nil {
+	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificates[0].Certificate[0]}), 0o600); err != nil {
 		p.t.Fatal(err)
 	}
 	return file

@@ -3,17 +3,14 @@ package resp_test
 import (
 	"bufio"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"net"
-	"net/http/httptest"
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -34,11 +31,6 @@ func TestMain(m *testing.M) {
 type options = gateway.Options
 
 // certificate is the one for 127.0.0.1 that httptest has built in.
-var certificate = sync.OnceValue(func() tls.Certificate {
-	server := httptest.NewTLSServer(nil)
-	defer server.Close()
-	return server.TLS.Certificates[0]
-})
 
 // A port is a gateway that serves the Redis protocol, and must be left with nothing once its clients have gone.
 type port struct {
@@ -71,9 +63,9 @@ func startPort(t testing.TB, path gt.Path, change func(*options)) *port {
 		}
 	})
 	if path == gt.TLS {
-		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate()}})
-		p.trust = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
-		p.trust.RootCAs.AddCert(certificate().Leaf)
+		var config *tls.Config
+		config, p.trust = gt.Certificate()
+		listener = gateway.TLSListener(listener, config)
 	}
 	p.Server = gt.Start(t, path, o)
 	go func() { served <- p.ServeRESP(listener) }()

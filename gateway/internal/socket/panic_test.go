@@ -133,6 +133,8 @@ func (e *echo) drop(n int) (more bool) {
 func (e *echo) Sent(n int) bool { e.enter("Sent"); return e.drop(n) }
 func (e *echo) Empty() bool     { e.enter("Empty"); return !e.drop(0) }
 
+func (*echo) HoldOutput(int) func() { return func() {} }
+
 func (e *echo) SetStalled(stalled bool) {
 	if !stalled {
 		e.enter("SetStalled(false)")

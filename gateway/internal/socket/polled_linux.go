@@ -131,20 +131,32 @@ func (d *polled) resume() { setBacklog(int(d.fd), lastBacklog) }
 
 func (d *polled) flush() {
 	c := d.owner
-	if d.stalled.Load() && d.stalled.Swap(false) {
-		c.source.SetStalled(false) // the kernel may take bytes before epoll says so, and then never says it
-	}
+	d.leaveStall()
 	pieces, size := c.writer.gatherer.gather(c, maxWrite, joinBelow)
-	n, errno := 0, unix.Errno(0)
+	n, errno := d.send(pieces, size)
+	d.afterSend(errno, n < size, c.wrote(pieces, n))
+}
+
+// leaveStall precedes each write, since the kernel may take bytes before epoll says so, and then never says it.
+func (d *polled) leaveStall() {
+	if d.stalled.Load() && d.stalled.Swap(false) {
+		d.owner.source.SetStalled(false)
+	}
+}
+
+func (d *polled) send(pieces [][]byte, size int) (n int, errno unix.Errno) {
 	if size > 0 {
 		errno = unix.EBADF
-		d.withDescriptor(func() { n, errno = send(d.fd, pieces, &c.writer.vectors) })
+		d.withDescriptor(func() { n, errno = send(d.fd, pieces, &d.owner.writer.vectors) })
 	}
-	more := c.wrote(pieces, n)
-	switch {
+	return n, errno
+}
+
+func (d *polled) afterSend(errno unix.Errno, refused, more bool) {
+	switch c := d.owner; {
 	case errno != 0 && errno != unix.EAGAIN:
 		c.Abort()
-	case n < size:
+	case refused:
 		c.source.SetStalled(true)
 		d.stalled.Store(true)
 		// Asking again makes epoll report a socket that has become writable in the meantime.

@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"crypto/tls"
 	"net"
 	"os"
 	"runtime"
@@ -73,16 +74,27 @@ func (p *poller) poll() bool {
 }
 
 // adopt returns nil for a connection that must take the portable path.
-//
-// It swaps a net.TCPConn for a duplicate of its descriptor, which stays non-blocking and keeps its options.
-// That frees the runtime's records of the socket, and spares each packet a second epoll.
 func (p *poller) adopt(owner *Conn, conn net.Conn) driver {
-	fd := -1
-	if _, isTCP := conn.(*net.TCPConn); isTCP {
-		control(conn, func(original int) { fd, _ = unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0) })
+	switch conn := conn.(type) {
+	case *net.TCPConn:
+		if p.takeOver(owner, conn) {
+			return &owner.polled
+		}
+	case *tls.Conn:
+		if d, ours := conn.NetConn().(*secured); ours && p.takeOver(owner, d.TCPConn) {
+			return d.adopt(&owner.polled, conn)
+		}
 	}
+	return nil
+}
+
+// takeOver swaps a connection for a duplicate of its descriptor, which stays non-blocking and keeps its options.
+// That frees the runtime's records of the socket, and spares each packet a second epoll.
+func (p *poller) takeOver(owner *Conn, conn *net.TCPConn) bool {
+	fd := -1
+	control(conn, func(original int) { fd, _ = unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0) })
 	if fd < 0 {
-		return nil
+		return false
 	}
 	conn.Close()
 	setBacklog(fd, kernelBacklog)
@@ -93,7 +105,7 @@ func (p *poller) adopt(owner *Conn, conn net.Conn) driver {
 		owner.err = err
 		d.interrupt(false)
 	}
-	return d
+	return true
 }
 
 func (p *poller) register(fd int, d *polled) {

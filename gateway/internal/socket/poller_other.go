@@ -3,9 +3,13 @@
 package socket
 
 import (
+	"crypto/tls"
 	"net"
 	"time"
 )
+
+// TLSServer is tls.Server.
+func TLSServer(conn net.Conn, config *tls.Config) *tls.Conn { return tls.Server(conn, config) }
 
 // Without epoll, every connection takes the portable path.
 type poller struct{}

@@ -1,14 +1,15 @@
 // Package socket waits on, reads and writes many sockets cheaply. All system calls live here.
 //
-// On Linux a plain TCP connection has no goroutine and no buffer while it is idle: one poller starts
-// a goroutine when input comes, and a few shared writers send without blocking. TLS, and other
-// systems, take a portable path with a goroutine for each connection, behind the same Conn.
+// On Linux a TCP connection, plain or from TLSServer, has no goroutine and no buffer while it is idle: one poller starts
+// a goroutine when input comes, and a few shared writers send without blocking. Others, and
+// other systems, take a portable path with a goroutine for each connection, behind the same Conn.
 //
 // # Lock order
 //
 //	portable.mu → whatever Source.SetStalled takes → Conn.mu
+//	crypto/tls's own → secured.mu → polled.fdMu, or whatever Source.HoldOutput takes
 //
-// SetStalled, on the portable path, is the only method of a Source or a Handler that is called under a lock
+// Those two are the only methods of a Source or a Handler that are called under a lock
 // of this package. Conn.mu, poller.mu and polled.fdMu are innermost: none is held while another is taken,
 // or across a call that blocks.
 //
@@ -42,6 +43,8 @@ type Source interface {
 	Sent(n int) (more bool)
 	// SetStalled says that the socket has begun, or ceased, to refuse bytes.
 	SetStalled(bool)
+	// HoldOutput counts memory that is held for a copy of unsent bytes, until release, which may be called twice. Neither may wait.
+	HoldOutput(bytes int) (release func())
 	Empty() bool
 	// Discard says that nothing more can be sent.
 	Discard()

@@ -34,6 +34,7 @@ type writer struct {
 	// Owned by run.
 	gatherer     gatherer
 	vectors      vectors
+	records      []byte // of TLS, for one write
 	delayed      []*Conn
 	delayedUntil time.Duration
 	busy         bool
