@@ -6,9 +6,9 @@
 //
 // # Lock order
 //
-// There are two locks, and neither is held while the other is taken, across a fetch, or while the Logger is called.
+// There are three locks, and none is held while another is taken, across a fetch, or while the Logger is called.
 // Verifier.mu orders Reload and Close. remoteKeys.mu guards the state of fetching, and of the methods of a Verifier
-// only Verify takes it. The others take no lock, and an Identity has none.
+// only Verify takes it. tokenCache.mu is for VerifyCached. The others take no lock, and an Identity has none.
 // Verify may wait for a fetch, and Reload and Close for a cancelled one to end: call them under no lock that a session needs.
 package auth
 
@@ -65,13 +65,14 @@ type Verifier struct {
 	closed bool
 }
 
-// settings is a checked form of Options. It never changes once it is in force.
+// settings is a checked form of Options. Only its cache changes once it is in force.
 type settings struct {
 	keys             keySet
 	remote           *remoteKeys // nil without a JWKS URL
 	issuer, audience string
 	policy           *policy
 	anonymous        *Identity
+	cache tokenCache
 }
 
 // NewVerifier checks the options. Keys from JWKSURL load in the background, until Close.

@@ -9,7 +9,7 @@ import (
 // Login authenticates the client, or renews its token. A refusal leaves the session as it was, unless the user has too many.
 func (s *Session) Login(token string) error {
 	s.SendPublishes()
-	identity, err := s.registry.verify(token)
+	identity, err := s.registry.verified(s.registry.verifier.Verify(token))
 	work, wait := loginWork+time.Duration(len(token))*tokenWork, time.Duration(0)
 	if err == nil {
 		wait, err = s.payToLogin(identity, work)

@@ -168,9 +168,8 @@ func (r *Registry) anonymous() *auth.Identity {
 	return r.verifier.Anonymous()
 }
 
-// verify turns a token into an identity that has not been revoked.
-func (r *Registry) verify(token string) (*auth.Identity, error) {
-	identity, err := r.verifier.Verify(token)
+// verified takes the verifier's answer, and refuses an identity that has been revoked.
+func (r *Registry) verified(identity *auth.Identity, err error) (*auth.Identity, error) {
 	if err != nil {
 		if CodeOf(err) == Unavailable {
 			return nil, err

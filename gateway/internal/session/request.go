@@ -34,7 +34,7 @@ func (r *Registry) Request(token, address string, abort func()) (*Request, error
 	req := &Request{registry: r, identity: r.anonymous(), address: address, abort: abort}
 	var refusal error
 	if token != "" {
-		if identity, err := r.verify(token); err != nil {
+		if identity, err := r.verified(r.verifier.VerifyCached(token)); err != nil {
 			refusal = err
 		} else {
 			req.identity = identity
