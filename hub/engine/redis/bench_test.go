@@ -111,12 +111,13 @@ func BenchmarkBroadcast(b *testing.B) {
 
 func BenchmarkPublish(b *testing.B) {
 	for name, channel := range map[string]func(int) string{
-		"not kept":          func(int) string { return "chat" },
-		"one kept channel":  func(int) string { return "short.a" },
-		"100 kept channels": func(i int) string { return "short." + strconv.Itoa(i) },
+		"not kept":            func(int) string { return "chat" },
+		"one kept channel":    func(int) string { return "short.a" },
+		"1,000 kept channels": func(i int) string { return "short." + strconv.Itoa(i) },
+		"1,000 values":        func(i int) string { return "value." + strconv.Itoa(i) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			n, batch := join(b, redistest.Start(b).URL), make([]engine.Message, 100)
+			n, batch := join(b, redistest.Start(b).URL), make([]engine.Message, 1000)
 			for i := range batch {
 				batch[i] = engine.Message{Channel: channel(i), Data: []byte(payload), From: "alice"}
 			}

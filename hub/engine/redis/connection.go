@@ -47,6 +47,8 @@ type connection struct {
 	rechecks            rechecks
 	pacer               pacer
 	stale               staleNames
+	sharedPublishes     *workQueue[*sharedPublish]
+	sharedSettles       *workQueue[*sharedPublish]
 	subscriptionChanges *workQueue[subscriptionChange]
 	entryChanges        *workQueue[entryChange]
 	questions           *workQueue[string]
@@ -66,6 +68,7 @@ func newConnection(n *node) *connection {
 	c.dispatcher.queue = startWorker(c, dispatchBytes, c.dispatch)
 	c.keeper.queue = startWorker(c, keeperBytes, c.updateBacklog)
 	c.pacer.queue = startWorker(c, 0, c.grantPermits)
+	c.sharedPublishes, c.sharedSettles = startWorker(c, 0, c.sendShared), startWorker(c, 0, c.settleShared)
 	c.subscriptionChanges = startWorker(c, 0, c.sendSubscriptionChanges)
 	c.entryChanges = startWorker(c, 0, c.sendEntryChanges)
 	c.questions = startWorker(c, dispatchBytes, c.answerQuestions)

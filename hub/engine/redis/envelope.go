@@ -24,10 +24,22 @@ type header struct {
 	Seq       uint64 `json:"seq,omitempty,string"`
 }
 
+func headerOf(m *engine.Message) header {
+	return header{From: m.From, Anonymous: m.Anonymous, Skip: m.Skip, Deleted: m.Deleted}
+}
+
+// afterSeq returns what the script puts between the digits of a kept message's seq and its payload.
+func (h header) afterSeq() string {
+	if h == (header{}) {
+		return "\"}\n"
+	}
+	return `",` + toJSON(h)[1:] + "\n"
+}
+
 // encodeMessage returns what to publish for a message that is not kept.
 // A payload that would pass for an envelope is put in one, so it cannot forge one.
 func encodeMessage(m *engine.Message) string {
-	h, payload := header{From: m.From, Anonymous: m.Anonymous, Skip: m.Skip, Deleted: m.Deleted}, string(m.Data)
+	h, payload := headerOf(m), string(m.Data)
 	if h == (header{}) && !strings.HasPrefix(payload, envelopeMagic) {
 		return payload
 	}

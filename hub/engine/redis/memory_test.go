@@ -19,17 +19,19 @@ func TestMaxKeptMemoryCountsWhatRedisSpends(t *testing.T) {
 	const channels = 300
 	for name, c := range map[string]struct {
 		keep, writes int
+		budget       int64
 		cheap        bool // 100,000 such channels must fit in the default of 256 MB
 	}{
-		"one value":        {1, 1, true},
-		"a changing value": {1, 12, true},
-		"a young history":  {100, 3, true},
-		"a full history":   {3, 14, false},
+		"one value":                            {1, 1, 0, true},
+		"a changing value":                     {1, 12, 1 << 20, true},
+		"a changing value, with room to spare": {1, 12, 0, false},
+		"a young history":                      {100, 3, 0, true},
+		"a full history":                       {3, 14, 0, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			redis := redistest.Start(t)
-			n := Start(t, engineFor(t, Options{URL: redis.URL, Prefix: prefix}), engine.Retention{Rules: []engine.Rule{{Match: "*", Keep: c.keep, TTL: time.Hour}}})
+			n := Start(t, engineFor(t, Options{URL: redis.URL, Prefix: prefix}), engine.Retention{Rules: []engine.Rule{{Match: "*", Keep: c.keep, TTL: time.Hour}}, MaxMemory: c.budget})
 			round := make([]engine.Message, channels)
 			for range c.writes {
 				for i := range round {

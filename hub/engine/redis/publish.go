@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,11 +10,14 @@ import (
 	"github.com/sluice/sluice/hub/engine"
 )
 
-// A publication is one command of a pipeline: a message, or consecutive messages of one kept channel. A deletion is alone.
+// scriptLength is how many kept messages one call of the script takes, which holds Redis up for about a millisecond.
+const scriptLength = 128
+
+// A publication is a message that may be sent.
 type publication struct {
-	messages []engine.Message
-	results  []engine.Result
-	rule     *engine.Rule // nil if they are not kept
+	*engine.Message
+	result *engine.Result
+	rule   *engine.Rule // nil if it is not kept
 }
 
 // Publish delivers nothing itself: every node takes its order from Redis.
@@ -28,90 +32,115 @@ func (b bus) Publish(messages []engine.Message, results []engine.Result) {
 	c.published.Store(true)
 	for len(messages) > 0 {
 		pipeline, length, size := c.nextPipeline(rules, messages, results)
-		var sent *future
-		if size >= length*largeMessage {
-			sent = c.pace(size)
+		switch messages, results = messages[length:], results[length:]; {
+		case len(pipeline) == 0:
+		case len(pipeline) <= sharedLength && size < length*largeMessage:
+			c.publishShared(rules, pipeline)
+		default:
+			c.publishAlone(rules, pipeline, size)
 		}
-		c.publish(rules, pipeline, true)
-		sent.finish(nil)
-		anyReceivers := false
-		for i := range length {
-			if results[i].Err == nil {
-				results[i].Receivers = b.receiver.Count(&messages[i])
-				anyReceivers = anyReceivers || results[i].Receivers > 0
-			}
-		}
-		// Once the copies are queued, an unsubscribe that follows cannot overtake them, and a flood cannot outrun this node.
-		if anyReceivers {
-			_ = c.settle() // Redis has the messages, and a gap will report the loss
-		}
-		messages, results = messages[length:], results[length:]
 	}
 }
 
-// nextPipeline returns the commands for one round trip, how many of the messages it has dealt with, and their size.
+// nextPipeline returns the messages for one round trip, how many it has dealt with, and their size.
 func (c *connection) nextPipeline(rules *rules, messages []engine.Message, results []engine.Result) (pipeline []publication, length, size int) {
-	for joinable := false; length < min(len(messages), pipelineLength); length++ {
-		m := &messages[length]
+	pipeline = make([]publication, 0, min(len(messages), pipelineLength))
+	for ; length < cap(pipeline); length++ {
+		m, result := &messages[length], &results[length]
 		if length > 0 && size+len(m.Data) > pipelineBytes {
 			break
 		}
 		size += len(m.Data)
-		if results[length].Err = c.checkSize(len(m.Data)); results[length].Err != nil {
-			joinable = false
-		} else if joinable && !m.Deleted && m.Channel == messages[length-1].Channel {
-			p := &pipeline[len(pipeline)-1]
-			p.messages, p.results = p.messages[:len(p.messages)+1], p.results[:len(p.results)+1]
-		} else if results[length].Err = c.Check(engine.Name{Text: m.Channel}); results[length].Err != nil {
-			joinable = false
-		} else {
-			rule := rules.ruleFor(m.Channel)
-			pipeline, joinable = append(pipeline, publication{messages[length : length+1], results[length : length+1], rule}), rule != nil && !m.Deleted
+		if result.Err = cmp.Or(c.checkSize(len(m.Data)), c.Check(engine.Name{Text: m.Channel})); result.Err == nil {
+			pipeline = append(pipeline, publication{m, result, rules.ruleFor(m.Channel)})
 		}
 	}
 	return pipeline, length, size
 }
 
-func (c *connection) publish(rules *rules, pipeline []publication, mayRetry bool) {
-	commands := make([]rueidis.Completed, len(pipeline))
-	for i := range pipeline {
-		commands[i] = c.publishCommand(rules, &pipeline[i])
+func (c *connection) publishAlone(rules *rules, pipeline []publication, size int) {
+	var sent *future
+	if size >= len(pipeline)*largeMessage {
+		sent = c.pace(size)
 	}
-	replies := c.commands.DoMulti(context.Background(), commands...)
-
-	// Calls of a missing script are sent again only if that keeps the order: if nothing after them went through.
-	if first := slices.IndexFunc(replies, isNoScript); first >= 0 && c.loadScripts() == nil && mayRetry &&
-		!slices.ContainsFunc(replies[first:], func(reply rueidis.RedisResult) bool { return reply.Error() == nil }) {
-		c.publish(rules, pipeline[first:], false)
-		replies = replies[:first]
-	}
-	for i, reply := range replies {
-		err := c.translate(reply.Error())
-		for j := range pipeline[i].results {
-			pipeline[i].results[j].Err = err
-		}
-		if err == nil && pipeline[i].rule != nil {
-			pipeline[i].results[0].Started, _ = reply.AsBool()
-		}
+	c.publish(rules, pipeline, true)
+	if sent.finish(nil); c.countReceivers(pipeline) {
+		_ = c.settle() // Redis has the messages, and a gap will report the loss
 	}
 }
 
-func (c *connection) publishCommand(rules *rules, p *publication) rueidis.Completed {
-	channel := p.messages[0].Channel
-	if p.rule == nil {
-		return c.command("PUBLISH", c.prefix+channel, encodeMessage(&p.messages[0]))
-	}
-	keep := p.rule.Keep
-	if p.messages[0].Deleted {
-		keep = 0
-	}
-	args := c.storeArgs(rules, envelopeStart, c.prefix+channel, channel, p.rule.Match, decimal(keep), microseconds(p.rule.TTL))
-	for i := range p.messages {
-		m, via := &p.messages[i], viaSluice
-		if m.Anonymous {
-			via = viaAnonymous
+// countReceivers reports whether there are any on this node. If so, the publisher waits until their copies
+// are queued, so that an unsubscribe that follows cannot overtake them, and a flood cannot outrun this node.
+func (c *connection) countReceivers(pipeline []publication) (found bool) {
+	for _, p := range pipeline {
+		if p.result.Err == nil {
+			p.result.Receivers = c.receiver.Count(p.Message)
+			found = found || p.result.Receivers > 0
 		}
-		args = append(args, string(m.Data), m.From, via, m.Skip)
+	}
+	return found
+}
+
+// publish makes one round trip.
+func (c *connection) publish(rules *rules, pipeline []publication, mayRetry bool) {
+	var commands []rueidis.Completed
+	for rest := pipeline; len(rest) > 0; rest = rest[commandLength(rest):] {
+		commands = append(commands, c.publishCommand(rules, rest[:commandLength(rest)]))
+	}
+	replies := c.commands.DoMulti(context.Background(), commands...)
+	for i, reply := range replies {
+		// Calls of a missing script are sent again only if that keeps the order: if nothing after them went through.
+		if isNoScript(reply) && c.loadScripts() == nil && mayRetry &&
+			!slices.ContainsFunc(replies[i:], func(reply rueidis.RedisResult) bool { return reply.Error() == nil }) {
+			c.publish(rules, pipeline, false)
+			return
+		}
+		length := commandLength(pipeline)
+		c.noteReply(pipeline[:length], reply)
+		pipeline = pipeline[length:]
+	}
+}
+
+// commandLength returns how many of the messages one command takes: kept ones go together, apart from a deletion.
+func commandLength(pipeline []publication) (length int) {
+	for length < min(len(pipeline), scriptLength) && pipeline[length].rule != nil && !pipeline[length].Deleted {
+		length++
+	}
+	return max(length, 1)
+}
+
+func (c *connection) publishCommand(rules *rules, command []publication) rueidis.Completed {
+	if p := command[0]; p.rule == nil {
+		return c.command("PUBLISH", c.prefix+p.Channel, encodeMessage(p.Message))
+	}
+	args := slices.Grow(c.storeArgs(rules, c.prefix, envelopeStart), 2*len(command))
+	for i, p := range command {
+		if h := headerOf(p.Message); i == 0 || p.rule != command[i-1].rule || h != headerOf(command[i-1].Message) {
+			keep, via := p.rule.Keep, viaSluice
+			if p.Deleted {
+				keep = 0
+			}
+			if p.Anonymous {
+				via = viaAnonymous
+			}
+			args = append(args, "", p.rule.Match, decimal(keep), microseconds(p.rule.TTL), p.From, via, p.Skip, h.afterSeq())
+		}
+		args = append(args, p.Channel, string(p.Data))
 	}
 	return c.evalCommand(publishScript, args)
+}
+
+func (c *connection) noteReply(command []publication, reply rueidis.RedisResult) {
+	if err := reply.Error(); err != nil || command[0].rule == nil {
+		err = c.translate(err)
+		for _, p := range command {
+			p.result.Err = err
+		}
+		return
+	}
+	each, _ := reply.ToArray() // which is what the script returns
+	for i := range each {
+		started, err := each[i].AsBool()
+		*command[i].result = engine.Result{Started: started, Err: c.translate(err)}
+	}
 }

@@ -35,7 +35,7 @@ func startWorker[T any](c *connection, maxBytes int, handle func([]T)) *workQueu
 }
 
 // put waits while the queue is full, unless bytes is 0. It drops the item if the queue is closed.
-func (q *workQueue[T]) put(item T, bytes int) {
+func (q *workQueue[T]) put(item T, bytes int) (taken bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for bytes > 0 && q.bytes >= q.maxBytes && !q.closed {
@@ -45,6 +45,7 @@ func (q *workQueue[T]) put(item T, bytes int) {
 		q.items, q.bytes = append(q.items, item), q.bytes+bytes
 		q.filled.Signal()
 	}
+	return !q.closed
 }
 
 func (q *workQueue[T]) take(spare []T) (batch []T) {

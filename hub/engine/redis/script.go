@@ -17,7 +17,7 @@ var sources embed.FS
 type script struct{ source, digest string }
 
 var (
-	publishScript  = newScript("store", "publish")
+	publishScript  = newScript("store", "append", "publish")
 	positionScript = newScript("store", "position")
 	historyScript  = newScript("store", "count", "history")
 	newestScript   = newScript("store", "count", "newest")
@@ -27,7 +27,7 @@ var (
 
 	markScript       = newScript("store", "keepers", "count", "mark")
 	checkpointScript = newScript("store", "keepers", "checkpoint")
-	plainScript      = newScript("store", "plain")
+	plainScript      = newScript("store", "append", "plain")
 	barrierScript    = newScript("keepers", "barrier")
 
 	heartbeatScript = newScript("presence", "keepers", "heartbeat")

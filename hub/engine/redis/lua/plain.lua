@@ -47,10 +47,10 @@ local function keepLate(channel, keep, ttl, messages)
 end
 
 while more() do
-  local channel, rule, keep, ttl = take(), take(), take(), takeNumber()
+  local channel, rule = take(), takeRule()
   local hole, count, length = take() == 'true', takeNumber(), takeNumber()
   local done = tonumber((redis.call('HGET', plainCounts, channel) or ''):match('^' .. mark .. ' (%d+)')) or 0
-  local newestKept, messages, overtaken = 0, {}, {}
+  local newestKept, batch, overtaken = 0, newBatch(), {}
   if count > done then
     redis.call('HSET', plainCounts, channel, mark .. ' ' .. digits(count)) -- a full Redis stops here
     local topSeq, _, _, _, topVia = newest(channel)
@@ -59,13 +59,13 @@ while more() do
   for number = count - length + 1, count do
     local after, from, data = takeNumber(), take(), take()
     if number > done and after >= newestKept then
-      messages[#messages + 1] = { seq = nextSeq(), data = data, from = from, via = 'plain', skip = '' }
+      addTo(batch, channel, rule, newMessage(data, from, 'plain', ''))
     elseif number > done then
       hole, overtaken[#overtaken + 1] = true, { after = after, from = from, data = data }
     end
   end
-  if #overtaken > 0 and keep ~= '1' and lastSeq(channel) then keepLate(channel, tonumber(keep), ttl, overtaken) end
-  if #messages > 0 then append(channel, rule, keep, ttl, messages) end
+  if #overtaken > 0 and rule.keep ~= '1' and lastSeq(channel) then keepLate(channel, tonumber(rule.keep), rule.ttl, overtaken) end
+  append(batch)
   if hole then leaveHole(channel) end
 end
 redis.call('PEXPIRE', plainCounts, digits(keyTTL))

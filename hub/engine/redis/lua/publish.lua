@@ -1,27 +1,35 @@
--- Publishes and stores messages of one kept channel, as one step. Returns 1 if the channel had none.
+-- Publishes and stores messages of kept channels, as one step. Returns for each 1 if its channel had none, 0, or an error.
+--
+-- A message is its channel and its data. An empty channel stands before what the next messages have in common.
 -- With a keep of 0, the one message is a deletion.
-local envelopeStart, channelInRedis, channel, rule, keep, ttl = take(), take(), take(), take(), take(), takeNumber()
+local prefix, envelopeStart = take(), take() .. '{"epoch":"' .. epoch .. '","seq":"'
+redis.call('HSET', meta, 'seq', digits(seq + #ARGV)) -- a full Redis stops here, with nothing sent
 
-local deleted = keep == '0' or nil
-
-local messages = {}
+local reply, batch, rule, from, via, skip, headerEnd = {}, newBatch()
 while more() do
-  messages[#messages + 1] = { seq = nextSeq(), data = take(), from = take(), via = take(), skip = take(), deleted = deleted }
-end
-redis.call('HSET', meta, 'seq', digits(seq)) -- a full Redis stops here, with nothing sent
-
-local function unlessEmpty(text) return text ~= '' and text or nil end
-for _, m in ipairs(messages) do
-  local header = cjson.encode {
-    epoch = epoch, seq = digits(m.seq), from = unlessEmpty(m.from), skip = unlessEmpty(m.skip), anonymous = m.via == 'anonymous' or nil,
-    deleted = deleted,
-  }
+  local channel = take()
+  if channel == '' then
+    rule, from, via, skip, headerEnd = takeRule(), take(), take(), take(), take()
+    channel = take()
+  end
+  local m = newMessage(take(), from, via, skip)
   -- Inside a script, each version of Redis words the ACL's refusal differently.
-  local reply = redis.pcall('PUBLISH', channelInRedis, envelopeStart .. header .. '\n' .. m.data)
-  if type(reply) == 'table' then return redis.error_reply('NOPERM ' .. reply.err) end
+  local receivers = redis.pcall('PUBLISH', prefix .. channel, envelopeStart .. m.digits .. headerEnd .. m.data)
+  if type(receivers) == 'table' then
+    reply[#reply + 1] = redis.error_reply('NOPERM ' .. receivers.err)
+  else
+    if rule.keep == '0' then
+      rule.keep, m.deleted = '1', true
+      redis.call('UNLINK', late(channel))
+    end
+    published, m.index = published + 1, #reply + 1
+    reply[m.index] = 0
+    addTo(batch, channel, rule, m)
+  end
 end
-published = published + #messages
-if deleted then redis.call('UNLINK', late(channel)) end
-local started = append(channel, rule, deleted and '1' or keep, ttl, messages)
+append(batch)
 save()
-return started and 1 or 0
+for _, run in ipairs(batch.runs) do
+  if run.started then reply[run[1].index] = 1 end
+end
+return reply

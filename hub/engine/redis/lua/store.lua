@@ -8,7 +8,7 @@ local server, joined, keyTTL, maxChannels, maxMemory = take(), take() == 'true',
 local names = meta .. ':names' -- sorted set: channel, by name
 local ages = meta .. ':ages' -- sorted set: channel, by its last seq
 local deadlines = meta .. ':deadlines' -- sorted set: channel, by its expiry
-local sizes = meta .. ':sizes' -- hash: channel to the bytes of its messages, its overhead and its tag, with spaces between
+local sizes = meta .. ':sizes' -- hash: channel to the bytes of its messages, its overhead, its tag and what append.lua adds, with spaces between
 local plainCounts = meta .. ':heard' -- hash: channel to a mark, a space and how many plain messages since it are stored
 local function stream(channel) return own .. 'stream:' .. channel end
 local function late(channel) return own .. 'late:' .. channel end -- sorted set: see plain.lua
@@ -116,8 +116,8 @@ local packed = 1024 -- overhead: the stream itself, and its part of the index
 local loose = packed + block
 
 local function parseSize(text)
-  local bytes, overhead, tag = (text or ''):match('(%d+) (%d+) ?(%d*)')
-  return tonumber(bytes) or 0, tonumber(overhead) or 0, tallies[tag] and tag or ''
+  local bytes, overhead, tag, length, period = (text or ''):match('(%d+) (%d+) ?(%d*) ?(%d*) ?(%d*)')
+  return tonumber(bytes) or 0, tonumber(overhead) or 0, tallies[tag] and tag or '', length, period
 end
 
 local function sizeOf(channel) return parseSize(redis.call('HGET', sizes, channel)) end
@@ -133,21 +133,6 @@ local function account(tag, bytes, channels)
   if not tally then return end
   tally.bytes, tally.channels = tally.bytes + bytes, tally.channels + channels
   if tally.channels <= 0 then tallies[tag] = nil end
-end
-
--- tagFor returns a rule's tag. A new one is the seq of its first write, so no earlier channel can have it.
-local function tagFor(rule, written)
-  for tag, tally in pairs(tallies) do
-    if tally.rule == rule then return tag end
-  end
-  tallies[digits(written)] = { rule = rule, bytes = 0, channels = 0, from = written }
-  return digits(written)
-end
-
--- pack gives back a stream's spare capacity. A copy has none, and has the consumer groups.
-local function pack(key)
-  redis.call('COPY', key, own .. 'packing', 'REPLACE')
-  redis.call('RENAME', own .. 'packing', key)
 end
 
 -- forget removes a channel, and returns its last seq.
@@ -216,50 +201,5 @@ local function evict(steps, looks)
     end
   end
   return true
-end
-
--- append stores messages, which have their seq, and returns true if the channel had none.
-local function append(channel, rule, keep, ttl, messages)
-  loadTallies()
-  local key, last, top = stream(channel), lastSeq(channel), messages[#messages].seq
-  local prev = last or forgottenSeq(ttl)
-  -- The index comes first, so that a failure further on shows as a hole.
-  redis.call('ZADD', ages, digits(top), channel)
-  redis.call('ZADD', deadlines, digits(top + ttl), channel)
-  if not last then redis.call('ZADD', names, '0', channel) end
-  saveAll = saveAll or memory == 0
-
-  local before, added = redis.call('XLEN', key), 0
-  for i, m in ipairs(messages) do
-    if keep == '1' and i == #messages then redis.call('XTRIM', key, 'MAXLEN', '0') end -- frees the block
-    local add = { 'XADD', key, 'MAXLEN', keep, streamID(m.seq), 'data', m.data, 'from', m.from, 'via', m.via, 'skip', m.skip, 'prev', digits(prev) }
-    if m.deleted then add[16], add[17] = 'deleted', '1' end
-    -- A stream from before the clock was set back refuses the ID.
-    if type(redis.pcall(unpack(add))) == 'table' then
-      redis.call('UNLINK', key)
-      redis.call(unpack(add))
-    end
-    prev, added = m.seq, added + #m.data + #m.from + #channel + messageOverhead
-  end
-  redis.call('XTRIM', key, 'MINID', streamID(now - ttl))
-  redis.call('PEXPIRE', key, digits(math.ceil(ttl / 1000)))
-
-  -- Trimmed messages are taken to have been of average size, which spares reading them.
-  local length, oldSize, oldOverhead, oldTag = redis.call('XLEN', key), sizeOf(channel)
-  local new = math.min(length, #messages)
-  local size = math.max(1, math.ceil(added * new / #messages + oldSize * (length - new) / math.max(before, 1)))
-  local fresh = keep == '1' or before == 0 and length == #messages
-  local intact = oldOverhead == packed and length == before + #messages
-  local overhead = size < block and (fresh or intact) and packed or loose
-  if fresh and overhead == packed then pack(key) end
-  local tag = tagFor(rule, top)
-  if size ~= oldSize or overhead ~= oldOverhead or tag ~= oldTag then
-    setSize(channel, size, overhead, tag)
-    account(tag, size + overhead, 1)
-    account(oldTag, -oldSize - oldOverhead, last and -1 or 0)
-  end
-  -- A channel counts for over 1 KB, so even a search through them all ends before the store has grown by an eighth.
-  evict(64, 64 + added / 128)
-  return not last
 end
 
