@@ -18,6 +18,9 @@ import (
 
 const timeout = 30 * time.Second
 
+// anyPort stands for a second free port in a server's configuration.
+const anyPort = "ANY_PORT"
+
 // A Server is one redis-server process. Its methods are for the test's own goroutine.
 type Server struct {
 	Addr string // host:port
@@ -44,7 +47,7 @@ func start(t testing.TB, config string, extraArgs []string) *Server {
 	file := filepath.Join(s.dir, "redis.conf")
 	// Another process may take the port between our look and the server's bind.
 	for range 5 {
-		port := FreePort(t)
+		port, config := FreePort(t), strings.ReplaceAll(config, anyPort, FreePort(t))
 		if err := os.WriteFile(file, []byte("bind 127.0.0.1\nport "+port+"\n"+config), 0o600); err != nil {
 			t.Fatal(err)
 		}

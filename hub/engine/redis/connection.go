@@ -32,6 +32,7 @@ type connection struct {
 	// Fixed once it is connected.
 	address, peer string // as dialed, and as resolved
 	server        string // changes whenever the server may have lost writes: when it restarts or is promoted
+	runID         string // begins server
 	commands      rueidis.Client
 	subscriber    rueidis.DedicatedClient
 	leases        rueidis.DedicatedClient // carries no messages, so that no heartbeat waits behind any
@@ -86,7 +87,7 @@ func (c *connection) restore(previous *connection) error {
 	if err != nil {
 		return err
 	}
-	c.server, c.evictions = info["run_id"]+info["master_replid2"], info["evicted_keys"]
+	c.runID, c.server, c.evictions = info["run_id"], info["run_id"]+info["master_replid2"], info["evicted_keys"]
 	if err := c.loadScripts(); err != nil {
 		return err
 	}
@@ -100,6 +101,9 @@ func (c *connection) restore(previous *connection) error {
 		return err
 	}
 	c.startHeartbeats()
+	if c.cluster != nil {
+		c.watchLinks()
+	}
 	if err := c.revocations.exchange(c); err != nil && !refusesWrites(err) {
 		return err
 	}

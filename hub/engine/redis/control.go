@@ -47,7 +47,9 @@ func (c *connection) onControl(channel, message string) {
 	case controlVacant:
 		c.requestHeartbeat()
 	case controlMark:
-		c.keeper.onMark(detail)
+		if !c.isForeignMark(detail) {
+			c.keeper.onMark(detail)
+		}
 	case controlBarrier:
 		c.keeper.queue.put(func(b *backlog) { b.barriers = append(b.barriers, detail) }, itemOverhead)
 	case controlRecheck:

@@ -42,12 +42,40 @@ func (t *target) dial(ctx context.Context, address string) (net.Conn, error) {
 	return dialer.DialContext(ctx, t.network, address)
 }
 
+// locate finds out which server to use.
+func (c *connection) locate() (err error) {
+	switch addresses := c.target.client.InitAddress; {
+	case c.sentinels != nil:
+		c.address, c.configEpoch, err = c.sentinels.primary(c.alive)
+	case c.cluster != nil:
+		c.address, err = c.cluster.owner(c.alive)
+	case len(addresses) > 1:
+		err = errCluster
+	default:
+		c.address = addresses[0]
+	}
+	return err
+}
+
+// explainLogin names the setting behind a refused handshake.
+func explainLogin(err error) error {
+	switch {
+	case codeOf(err) == "NOAUTH":
+		return permanentError("Redis needs a password: write it as in redis://:PASSWORD@HOST")
+	case codeOf(err) != "" && strings.Contains(err.Error(), "SELECT is not allowed in cluster mode"):
+		return permanentError("this is a Redis Cluster, which has only database 0: leave the number out")
+	}
+	return err
+}
+
 // dial opens the sockets, and checks that the server is a primary.
 func (c *connection) dial() (err error) {
-	if c.address = c.target.client.InitAddress[0]; c.sentinels != nil {
-		if c.address, c.configEpoch, err = c.sentinels.primary(c.alive); err != nil {
-			return err
-		}
+	if err := c.locate(); err != nil {
+		return explainLogin(err)
+	}
+	dial := c.target.dial
+	if c.cluster != nil {
+		dial = c.cluster.dial
 	}
 	var dialed atomic.Int32
 	c.commands, err = newClient(c.target.client, c.address, func(context.Context) (net.Conn, error) {
@@ -56,7 +84,7 @@ func (c *connection) dial() (err error) {
 		if ordinal > 3 {
 			return nil, c.fail(errors.New("a connection broke"))
 		}
-		conn, err := c.target.dial(c.alive, c.address)
+		conn, err := dial(c.alive, c.address)
 		if err != nil {
 			return nil, err
 		}
@@ -70,11 +98,8 @@ func (c *connection) dial() (err error) {
 	if err == nil {
 		err = c.checkRole()
 	}
-	if codeOf(err) == "NOAUTH" {
-		return permanentError("Redis needs a password: write it as in redis://:PASSWORD@HOST")
-	}
 	if err != nil {
-		return err
+		return explainLogin(err)
 	}
 	c.subscriber, _ = c.commands.Dedicate() // these are closed with the client, never given back
 	c.subscriber.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: c.onMessage, OnSubscription: c.onSubscription})
@@ -98,12 +123,17 @@ func (c *connection) checkRole() error {
 	mode, role := hello["mode"], hello["role"]
 	switch mode, _ := mode.ToString(); mode {
 	case "cluster":
-		return permanentError("this is a Redis Cluster, which Sluice does not support: use a single server, or Sentinel")
+		if c.cluster == nil {
+			return errCluster
+		}
 	case "sentinel":
 		return permanentError("this is a Sentinel: add ?master_set=NAME")
 	}
 	if role, _ := role.ToString(); role != "master" {
 		return errDemoted
+	}
+	if c.cluster != nil {
+		return c.checkOwner()
 	}
 	return nil
 }

@@ -30,13 +30,29 @@ const (
 	codeNoScript   = "NOSCRIPT"
 	codeACL        = "NOPERM"
 	codeLapsed     = "LAPSED" // from lua/presence.lua
+
+	codeMoved       = "MOVED"
+	codeMigrating   = "ASK"
+	codeHalfMoved   = "TRYAGAIN"
+	codeClusterDown = "CLUSTERDOWN"
+
+	codeNoPatterns = "NOPSUBSCRIBE" // from codeOf
 )
+
+const slotMigrates = "the slot of Sluice's keys is migrating, and cannot be used until that has finished"
 
 // conditions say, for clients and for the log, what state a code shows Redis to be in.
 var conditions = map[string]string{
 	codeFull:       "Redis is out of memory",
 	codeNoReplicas: "Redis refuses writes, since it has fewer replicas than min-replicas-to-write",
 	codeNotSaved:   "Redis refuses writes, since it cannot save to disk",
+
+	codeMoved:       "the slot of Sluice's keys has moved to another node of the Redis Cluster",
+	codeMigrating:   slotMigrates,
+	codeHalfMoved:   slotMigrates,
+	codeClusterDown: "the Redis Cluster is down",
+
+	codeNoPatterns: "Redis lacks PSUBSCRIBE, as ElastiCache Serverless does, and patterns and kept channels need it",
 }
 
 // transientCodes are those of a Redis that may well work in a moment.
@@ -52,12 +68,20 @@ func codeOf(err error) string {
 	if _, inner, wrapped := strings.Cut(text, ": -"); wrapped && strings.Contains(text, "Error running script") { // by Redis 6
 		text = inner
 	}
+	if strings.HasPrefix(strings.ToLower(text), "unknown command 'psubscribe'") { // the library drops the ERR
+		return codeNoPatterns
+	}
 	code, _, _ := strings.Cut(text, " ")
 	return code
 }
 
 func refusesWrites(err error) bool {
 	return codeOf(err) == codeNoReplicas || codeOf(err) == codeNotSaved
+}
+
+// lostSlot reports whether a node of a Cluster has said that it cannot serve Sluice's keys.
+func lostSlot(err error) bool {
+	return slices.Contains([]string{codeMoved, codeMigrating, codeHalfMoved, codeClusterDown}, codeOf(err))
 }
 
 // A permanentError will not go away by trying again.
@@ -68,7 +92,7 @@ func (e permanentError) Error() string { return string(e) }
 // isPermanent reports whether an error will last until an operator fixes it.
 func isPermanent(err error) bool {
 	if code := codeOf(err); code != "" {
-		return !slices.Contains(transientCodes, code) && !strings.Contains(err.Error(), "max number of clients")
+		return !slices.Contains(transientCodes, code) && !lostSlot(err) && !strings.Contains(err.Error(), "max number of clients")
 	}
 	return errors.As(err, new(permanentError)) || errors.As(err, new(*tls.CertificateVerificationError))
 }
@@ -86,6 +110,9 @@ func (r *replyError) Unwrap() []error { return []error{r.kind, r.reply} }
 func (c *connection) translate(err error) error {
 	if err == nil || errors.Is(err, engine.ErrUnavailable) || errors.Is(err, engine.ErrForbidden) {
 		return err
+	}
+	if lostSlot(err) {
+		return c.fail(explainSlot(err))
 	}
 	switch code := codeOf(err); code {
 	case "":

@@ -3,6 +3,7 @@
 package redis
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -40,7 +41,7 @@ var (
 
 func newScenario(t *testing.T, options Options) *scenario {
 	s := &scenario{T: t, accepted: map[string]bool{}}
-	options.Prefix, options.Logger = prefix, s.log.Logger()
+	options.Prefix, options.Logger = cmp.Or(options.Prefix, prefix), s.log.Logger()
 	for i := range 2 {
 		n := Start(t, engineFor(t, options), Rules)
 		reader := n.Follow("chat", Presence)
@@ -104,7 +105,7 @@ func (s *scenario) recover(options Options) {
 		Eventually(s, "presence", reader.Present, []string{"0", "1"})
 		s.checkOrder(reader)
 	}
-	options.Prefix = prefix
+	options.Prefix = cmp.Or(options.Prefix, prefix)
 	Equal(s, "a new node knows the revocation", Start(s, engineFor(s, options), Rules).Knows(revocation), true)
 }
 

@@ -16,6 +16,10 @@ const (
 	ownTag        = "__sluice__:"
 	layoutVersion = "1"
 
+	// hashTag follows the version in a Redis Cluster, where a script can reach the keys of one slot only.
+	// Its slot, 14041, is a high one, since redis-cli reshards the lowest first.
+	hashTag = "{cluster}:"
+
 	// Whoever can publish to the Sentinels' channel can steer them.
 	sentinelPrefix = "__sentinel__:"
 )
@@ -26,6 +30,11 @@ type namespace struct {
 	patternPrefix string
 	own           string   // begins each of Sluice's own keys and channels
 	allowed       []string // globs; none means all
+
+	// declaredKeys are a count and the keys that each script names to Redis. The scripts work out their keys as they go,
+	// which a Cluster allows within the slot. There they declare one that never exists: while the slot migrates,
+	// Redis then refuses every script before its first step, and none runs on half of the keys.
+	declaredKeys []string
 }
 
 func newNamespace(prefix string, allowed []string) (namespace, error) {
@@ -40,8 +49,21 @@ func newNamespace(prefix string, allowed []string) (namespace, error) {
 			return namespace{}, fmt.Errorf("redis-channels: %w", err)
 		}
 	}
-	return namespace{prefix, glob.Escape(prefix), prefix + ownTag + layoutVersion + ":", slices.Clone(allowed)}, nil
+	return namespace{prefix, glob.Escape(prefix), prefix + ownTag + layoutVersion + ":", slices.Clone(allowed), []string{"0"}}, nil
 }
+
+// addHashTag puts all keys into one slot. Redis hashes from a key's first { to the next }, so a tag in the prefix serves as well.
+func (n *namespace) addHashTag() error {
+	if _, tag, _ := strings.Cut(n.prefix, "{"); strings.HasPrefix(tag, "}") {
+		return permanentError("this is a Redis Cluster, where the {} in redis-prefix would scatter Sluice's keys: remove it, or put a name inside")
+	}
+	n.own += hashTag
+	n.declaredKeys = []string{"1", n.absentKey()}
+	return nil
+}
+
+// absentKey is never written.
+func (n *namespace) absentKey() string { return n.own + "nothing" }
 
 func reserved(channelInRedis string) bool {
 	return strings.Contains(channelInRedis, ownTag) || strings.HasPrefix(channelInRedis, sentinelPrefix)

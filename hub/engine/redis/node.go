@@ -1,4 +1,4 @@
-// Package redis is the hub's engine on Redis: one server, or a primary under Sentinel.
+// Package redis is the hub's engine on Redis: one server, a primary under Sentinel, or one primary of a Cluster.
 // docs/cluster.md describes what is in Redis.
 //
 // A node holds what outlasts an outage: the subscriptions, presence entries and revocations that the hub wants.
@@ -41,7 +41,8 @@ type node struct {
 	target    target
 	log       *slog.Logger
 	receiver  engine.Receiver
-	sentinels sentinels // nil for a single server
+	sentinels sentinels // nil without Sentinel
+	cluster   *cluster  // nil unless Redis has turned out to be one
 
 	current atomic.Pointer[connection] // the last that worked; nil before the first
 	rules   atomic.Pointer[rules]
@@ -122,6 +123,11 @@ func (n *node) connect() (*connection, error) {
 			err = context.Cause(c.alive)
 		}
 		c.close()
+		if errors.Is(err, errCluster) {
+			if err = n.useCluster(); err == nil {
+				return n.connect()
+			}
+		}
 		return nil, err
 	}
 	return c, nil

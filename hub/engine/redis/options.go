@@ -17,6 +17,7 @@ import (
 // Options say which Redis to use, and how much of it. Prefix or Channels must be set.
 type Options struct {
 	// URL is redis://, rediss:// or unix://. With ?master_set=NAME it names a Sentinel, and &addr=HOST:PORT further ones.
+	// Without master_set it may name any node of a Redis Cluster, and addr further ones.
 	URL string
 
 	// Prefix is put before every channel and key in Redis.
@@ -89,8 +90,6 @@ func parseTarget(options Options) (target, error) {
 	switch sentinel := client.Sentinel.MasterSet != ""; {
 	case !known:
 		return target{}, fmt.Errorf("redis-url: the only parameters are %s", strings.Join(urlParameters, ", "))
-	case !sentinel && len(client.InitAddress) > 1:
-		return target{}, errors.New("redis-url: addr names further Sentinels, so it needs master_set; Redis Cluster is not supported")
 	case !sentinel && options.SentinelPassword != "":
 		return target{}, errors.New("redis-sentinel-password: redis-url names no Sentinel; add ?master_set=NAME to it")
 	case client.TLSConfig == nil && options.CAFile != "":

@@ -3,6 +3,7 @@
 package redis
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
@@ -42,7 +43,6 @@ func TestBadOptionsNameTheSetting(t *testing.T) {
 		{Options{URL: "redis://:1#hunter2@host", Prefix: "a"}, "percent-encode"},
 		{Options{URL: "redis://:1?hunter2@host", Prefix: "a"}, "redis-url: the only parameters"},
 		{Options{URL: "redis://host?protocol=2", Prefix: "a"}, "redis-url: the only parameters"},
-		{Options{URL: "redis://:hunter2@host?addr=other", Prefix: "a"}, "Redis Cluster is not supported"},
 		{Options{URL: "redis://host", Prefix: "a:__sluice__:"}, "redis-prefix:"},
 		{Options{URL: "redis://host", Channels: []string{"a", ""}}, "redis-channels:"},
 		{Options{URL: "redis://host", Prefix: "a", SentinelPassword: "hunter2"}, "redis-sentinel-password:"},
@@ -60,7 +60,7 @@ func TestBadOptionsNameTheSetting(t *testing.T) {
 
 func refusedStart(t *testing.T, options Options, want string) {
 	t.Helper()
-	options.Prefix, options.Logger = prefix, slog.New(slog.DiscardHandler)
+	options.Prefix, options.Logger = cmp.Or(options.Prefix, prefix), slog.New(slog.DiscardHandler)
 	h, err := hub.New(hub.Options{Engine: engineFor(t, options)})
 	if checkRefusal(t, err, want); err == nil {
 		h.Close()
@@ -69,13 +69,12 @@ func refusedStart(t *testing.T, options Options, want string) {
 
 func TestStartRefusesAnUnfitRedis(t *testing.T) {
 	t.Parallel()
-	cluster := redistest.Start(t, "--cluster-enabled", "yes", "--cluster-port", redistest.FreePort(t))
-	refusedStart(t, Options{URL: cluster.URL}, "redis-url: this is a Redis Cluster")
-
 	locked := redistest.Start(t, "--requirepass", "right",
 		"--user", "deaf", "on", ">hunter2", "~*", "resetchannels", "+@all",
 		"--user", "keyless", "on", ">hunter2", "&*", "+@all")
 	refusedStart(t, Options{URL: locked.URL}, "redis-url: Redis needs a password")
+	refusedStart(t, Options{URL: locked.URL + "?addr=" + locked.Addr}, "redis-url: Redis needs a password")
+	refusedStart(t, Options{URL: "redis://:right@" + locked.Addr + "?addr=" + locked.Addr}, "this is no Redis Cluster")
 	refusedStart(t, Options{URL: "redis://:hunter2@" + locked.Addr}, "redis-url: WRONGPASS")
 	refusedStart(t, Options{URL: "redis://:right@" + locked.Addr + "/99"}, "DB index is out of range")
 	refusedStart(t, Options{URL: "redis://deaf:hunter2@" + locked.Addr}, "own channels, "+own+"*: NOPERM")
@@ -88,10 +87,13 @@ func TestStartRefusesAnUnfitRedis(t *testing.T) {
 	refusedStart(t, Options{URL: "redis://:watch@" + group.Sentinel.Addr}, "this is a Sentinel")
 }
 
-// selfSigned returns the files of a certificate for the loopback address.
-func selfSigned(t *testing.T) (certificateFile, keyFile string) {
+// selfSigned returns the files of a certificate for some host names or, without any, for the loopback address.
+func selfSigned(t *testing.T, names ...string) (certificateFile, keyFile string) {
 	public, private, _ := ed25519.GenerateKey(rand.Reader)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: names}
+	if len(names) == 0 {
+		template.IPAddresses = []net.IP{{127, 0, 0, 1}}
+	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	Equal(t, "making a certificate", err, nil)
 	key, _ := x509.MarshalPKCS8PrivateKey(private)

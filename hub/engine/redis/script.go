@@ -42,10 +42,11 @@ var (
 
 	controlScript = newScript("control")
 	revokeScript  = newScript("revoke")
+	linksScript   = newScript("store", "links")
 
 	allScripts = []script{publishScript, positionScript, historyScript, newestScript, cleanupScript, markScript, checkpointScript, plainScript,
 		sizesScript, rangeScript, departuresScript, oldestScript, sentScript,
-		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, revokeScript}
+		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, revokeScript, linksScript}
 )
 
 func newScript(files ...string) script {
@@ -78,7 +79,7 @@ func (c *connection) loadScriptsOn(socket rueidis.CoreClient) error {
 
 // evalCommand puts the arguments that lua/common.lua reads before the script's own.
 func (c *connection) evalCommand(s script, args []string) rueidis.Completed {
-	return c.commands.B().Arbitrary("EVALSHA").Args(s.digest, "0", c.own, c.id).Args(args...).Build()
+	return c.commands.B().Arbitrary("EVALSHA").Args(s.digest).Args(c.declaredKeys...).Args(c.own, c.id).Args(args...).Build()
 }
 
 func (c *connection) eval(s script, args ...string) rueidis.RedisResult {

@@ -10,6 +10,8 @@ local function more() return taken < #ARGV end
 local own = take() -- begins each of Sluice's keys and channels
 local node = take() -- the id of the caller's connection
 
+local inCluster = #KEYS > 0 -- see declaredKeys in namespace.go
+
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2] -- all times are microseconds, except those that go to PEXPIRE
 
