@@ -203,16 +203,14 @@ func (d *secured) flush() {
 func (d *secured) sendUnsent(inWritersBuffer bool) (left int, errno unix.Errno) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	w := d.owner.writer
 	n, errno := d.send([][]byte{d.unsent}, len(d.unsent))
+	if inWritersBuffer {
+		d.owner.writer.records = d.unsent
+	}
 	switch rest := d.unsent[n:]; {
-	case len(rest) == 0:
-		if inWritersBuffer {
-			w.records = d.unsent
-		}
+	case len(rest) == 0, errno != 0 && errno != unix.EAGAIN: // after close, nobody would release it
 		d.dropUnsent()
 	case inWritersBuffer:
-		w.records = d.unsent
 		d.dropUnsent()
 		d.unsent, d.release = bytes.Clone(rest), d.owner.source.HoldOutput(len(rest))
 	default:
