@@ -3,7 +3,10 @@
 package e2e
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -24,6 +27,7 @@ type soakClient struct {
 	random *rand.Rand
 
 	tcp    *net.TCPConn
+	tls    *tls.Conn
 	socket *websocket.Conn
 }
 
@@ -53,17 +57,25 @@ func (c *soakClient) isOver() bool {
 }
 
 func (c *soakClient) runSession() error {
-	if err := c.dial(); err != nil {
+	role := c.random.IntN(100)
+	if role >= 90 && role < 95 {
+		return c.readStream()
+	}
+	token := gatewaytest.User(c.name, "room.*", "bulk")
+	if role >= 95 {
+		token = gatewaytest.User(c.name) // so the backend is asked
+	}
+	if err := c.dial(token); err != nil {
 		return err
 	}
 	defer c.socket.CloseNow() //nolint:errcheck // most roles have closed it
-	switch role := c.random.IntN(100); {
+	switch {
 	case role < 1 && c.churning.Load():
 		return c.stall()
 	case role < 10:
 		return c.sendGarbage()
 	}
-	if err := c.read(); err != nil {
+	if err := c.read(role < 95); err != nil {
 		return err
 	}
 	if c.random.IntN(2) == 0 {
@@ -73,21 +85,29 @@ func (c *soakClient) runSession() error {
 	return nil
 }
 
-func (c *soakClient) dial() (err error) {
+// connect returns a client with one connection.
+func (c *soakClient) connect() (*http.Client, error) {
 	c.dialing <- struct{}{}
 	defer func() { <-c.dialing }()
-	ctx, cancel := context.WithTimeout(context.Background(), gatewaytest.Patience)
-	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: gatewaytest.Patience}, "tcp", c.address, c.trust)
+	if err != nil {
+		return nil, err
+	}
+	c.tls, c.tcp = conn, conn.NetConn().(*net.TCPConn)
+	dial := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
+	return &http.Client{Transport: &http.Transport{ReadBufferSize: 512, DialTLSContext: dial, ResponseHeaderTimeout: gatewaytest.Patience}}, nil
+}
+
+func (c *soakClient) dial(token string) error {
+	client, err := c.connect()
 	if err != nil {
 		return err
 	}
-	c.tcp = conn.(*net.TCPConn)
-	transport := &http.Transport{ReadBufferSize: 512, DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
-	c.socket, _, err = websocket.Dial(ctx, "ws://"+c.address+"/ws", &websocket.DialOptions{ //nolint:bodyclose // the library does
-		HTTPClient: &http.Client{Transport: transport},
-		HTTPHeader: http.Header{"Authorization": {"Bearer " + gatewaytest.User(c.name, "room.*", "bulk")}},
-	})
+	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"Authorization": {"Bearer " + token}}}
+	if c.random.IntN(4) == 0 {
+		options.CompressionMode = websocket.CompressionNoContextTakeover
+	}
+	c.socket, _, err = websocket.Dial(context.Background(), "wss://"+c.address+"/ws", options) //nolint:bodyclose // the library does
 	return err
 }
 
@@ -107,7 +127,7 @@ func (c *soakClient) stall() error {
 	return nil
 }
 
-// sendGarbage sends random bytes, as a command and then as frames, and waits for the gateway to hang up.
+// sendGarbage sends random bytes, as a command and then as frames or as records, and waits for the gateway to hang up.
 func (c *soakClient) sendGarbage() error {
 	garbage := make([]byte, 1+c.random.IntN(2000))
 	for i := range garbage {
@@ -116,7 +136,7 @@ func (c *soakClient) sendGarbage() error {
 	if err := c.send(`{"type":"subscribe",%+q`, garbage); err != nil {
 		return err
 	}
-	_, _ = c.tcp.Write(garbage) // the gateway may hang up at any byte
+	_, _ = []net.Conn{c.tls, c.tcp}[c.random.IntN(2)].Write(garbage) // the gateway may hang up at any byte
 	_ = c.tcp.CloseWrite()
 	_ = c.tcp.SetReadDeadline(time.Now().Add(gatewaytest.Patience))
 	_, err := io.Copy(io.Discard, c.tcp)
@@ -126,25 +146,68 @@ func (c *soakClient) sendGarbage() error {
 	return nil
 }
 
-// read follows a channel for up to a minute. Each round must follow the last, unless a gap came between.
-func (c *soakClient) read() error {
-	channel, stay := c.random.IntN(soakChannels), time.Duration(c.random.Int64N(int64(time.Minute)))
+func (c *soakClient) read(hasGrants bool) error {
+	channel, skips := c.random.IntN(soakChannels), false
 	command := `{"id":1,"type":"subscribe","channel":"room.%d.news"}`
-	switch c.random.IntN(10) {
-	case 0:
+	switch kind := c.random.IntN(10); {
+	case !hasGrants:
+	case kind == 0:
 		command = `{"id":1,"type":"psubscribe","pattern":"room.%d.*"}`
-	case 1:
-		command = `[{"type":"track","channel":"room.%[1]d.here","state":1},{"id":1,"type":"subscribe","channel":"room.%[1]d.news"}]`
+	case kind == 1:
+		command = `[{"type":"track","channel":"room.%[1]d.here","state":1},{"id":1,"type":"subscribe","channel":"room.%[1]d.news"},
+			{"type":"subscribe","channel":"room.%[1]d.here","presence":{"limit":3}}]`
+	case kind == 2:
+		command = `{"id":1,"type":"subscribe","channel":"room.%d.news","history":5}`
+	case kind == 3:
+		command, skips = `{"id":1,"type":"subscribe","channel":"room.%d.news","latest":true}`, true
 	}
 	if err := c.send(command, channel); err != nil {
 		return err
 	}
+	return c.follow(channel, skips, func() ([]byte, error) {
+		_, frame, err := c.socket.Read(context.Background())
+		return frame, err
+	})
+}
 
+func (c *soakClient) readStream() error {
+	client, err := c.connect()
+	if err != nil {
+		return err
+	}
+	defer c.tcp.Close()
+	channel := c.random.IntN(soakChannels)
+	request, _ := http.NewRequest(http.MethodGet, fmt.Sprintf("https://%s/sse?channel=room.%d.news", c.address, channel), nil) // the URL is valid
+	request.Header.Set("Authorization", "Bearer "+gatewaytest.User(c.name, "room.*"))
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusServiceUnavailable {
+		time.Sleep(time.Second)
+		return nil
+	}
+	lines := bufio.NewReaderSize(response.Body, 512)
+	return c.follow(channel, false, func() ([]byte, error) {
+		for {
+			line, err := lines.ReadBytes('\n')
+			if event, isData := bytes.CutPrefix(line, []byte("data: ")); isData || err != nil {
+				c.streamed.Add(1)
+				return event, err
+			}
+		}
+	})
+}
+
+// follow reads a channel for up to a minute. Each round must follow the last, unless a gap came between or the reader skips.
+func (c *soakClient) follow(channel int, skips bool, next func() ([]byte, error)) error {
+	stay := time.Duration(c.random.Int64N(int64(time.Minute)))
 	var last, atMost int64 // the last round seen, and the furthest that the next may be
 	var leaveAt time.Time
 	for {
 		_ = c.tcp.SetReadDeadline(time.Now().Add(2 * gatewaytest.Patience)) // on a closed connection the read fails too
-		_, frame, err := c.socket.Read(context.Background())
+		frame, err := next()
 		if err != nil {
 			return fmt.Errorf("a healthy reader, after round %d: %w", last, err)
 		}
@@ -154,9 +217,15 @@ func (c *soakClient) read() error {
 		case "gap":
 			c.gaps.Add(1)
 			atMost = c.round.Load() + 1
+		case "presence":
 		case "message", "pmessage":
 			round := event.Get("data.round").Int()
-			if round > atMost || round < last || round == last && !event.Get("data.again").Bool() ||
+			if event.Get("age").Exists() { // a new opening goes back, and the live ones may begin anywhere up to the present
+				c.stored.Add(1)
+				last = 0
+				continue
+			}
+			if round > atMost && !skips || round < last || round == last && !event.Get("data.again").Bool() ||
 				event.Get("channel").Str != fmt.Sprintf("room.%d.news", channel) {
 				return fmt.Errorf("in channel %d after round %d, and due for round %d at most, got %s", channel, last, atMost, frame)
 			}
@@ -172,7 +241,7 @@ func (c *soakClient) read() error {
 			if event.Get("code").Str != "unavailable" {
 				return fmt.Errorf("got %s", frame)
 			}
-			if event.Get("id").Exists() {
+			if event.Get("id").Exists() || event.Get("type").Str == "unsubscribed" {
 				time.Sleep(time.Second)
 				return nil
 			}

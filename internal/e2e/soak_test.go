@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/gatewaytest"
 	"github.com/sluice/sluice/internal/redistest"
@@ -30,17 +35,28 @@ const (
 	soakSamples     = 12
 )
 
+const soakSettings = `
+client-output-buffer-limit: 2mb 256kb 2
+hook-secret: whsec_YSBrZXkgZm9yIHRoZSB0ZXN0cyBvZiB3ZWJob29rcw==
+webhook-grace: 1s
+channels:
+  - {match: "room.*.here", webhook: true}
+  - {match: "room.1*", keep: 10, compress: true}
+`
+
 // A soak is what the publisher, the clients and the test share.
 type soak struct {
 	t       *testing.T
 	address string
+	trust   *tls.Config
 	dialing chan struct{} // bounds the handshakes under way
 
 	churning atomic.Bool
 	over     chan struct{}
 	round    atomic.Int64 // the latest that the publisher has begun
 
-	sessions, messages, gaps, faults atomic.Int64
+	sessions, messages, gaps, faults      atomic.Int64
+	stored, streamed, questions, webhooks atomic.Int64 // which show that the features were used
 }
 
 func TestSoak(t *testing.T) {
@@ -51,8 +67,13 @@ func TestSoak(t *testing.T) {
 			"with `sudo prlimit --pid $$ --nofile=%[1]d`, or in a container with `--ulimit nofile=%[1]d`", soakDescriptors, limit.Cur)
 	}
 	redis := redistest.Start(t)
-	n := serve(t, "--redis-url", redis.URL, "--redis-prefix", "soak:", "--metrics-listen", anyPort,
-		"--client-output-buffer-limit", "2mb 256kb 2", "--config", file(t, `channels: [{match: "room.1*", keep: 10}]`))
+	certificate, key := file(t, ""), file(t, "")
+	s := &soak{t: t, trust: saveCertificate(t, certificate, key), dialing: make(chan struct{}, 64), over: make(chan struct{})}
+	s.trust.ServerName, s.trust.CurvePreferences = "127.0.0.1", []tls.CurveID{tls.X25519} // the cheapest, since the clients share the cores
+	backend := s.startBackend()
+	n := serve(t, "--redis-url", redis.URL, "--redis-prefix", "soak:", "--metrics-listen", anyPort, "--tls-cert", certificate, "--tls-key", key,
+		"--authorize-url", backend.URL+"/authorize", "--webhook-url", backend.URL+"/webhook", "--config", file(t, soakSettings))
+	s.address, n.Server = n.Addr, gatewaytest.AttachTLS(t, n.Addr, s.trust)
 	gatewaytest.Await(t, "Redis", func() bool { return n.metrics()["sluice_engine_up"] == 1 })
 	private := gatewaytest.Attach(t, n.address("metrics-listen"))
 	measure := func() map[string]float64 {
@@ -61,7 +82,6 @@ func TestSoak(t *testing.T) {
 		}
 		return n.metrics()
 	}
-	s := &soak{t: t, address: n.Addr, dialing: make(chan struct{}, 64), over: make(chan struct{})}
 	s.publishRound(n.Server)
 	before := measure()
 
@@ -95,17 +115,47 @@ func TestSoak(t *testing.T) {
 	if early, late := slices.Min(heaps[:soakSamples/3]), slices.Min(heaps[2*soakSamples/3:]); late > 1.2*early {
 		t.Errorf("the live heap grew from %.0f to %.0f bytes", early, late)
 	}
+	// The backend's answers would otherwise be held for five minutes, and its connections for one.
+	for channel := range soakChannels {
+		s.recheck(n.Server, channel)
+	}
+	backend.Close()
 	after := awaitBaseline(t, before, measure)
 	for _, reason := range []string{"client", "lost", "protocol", "slow_soft"} {
 		if after[closes(reason)] == 0 {
 			t.Errorf("no session ended for the reason %q", reason)
 		}
 	}
-	if s.gaps.Load() == 0 {
-		t.Error("no reader heard of Redis's restarts")
+	for what, count := range map[string]*atomic.Int64{"gap": &s.gaps, "stored message": &s.stored, "message over SSE": &s.streamed,
+		"question about a private room": &s.questions, "webhook": &s.webhooks} {
+		if count.Load() == 0 {
+			t.Errorf("there was no %s", what)
+		}
 	}
 	n.signal(syscall.SIGTERM)
 	n.wantExit(0)
+}
+
+// startBackend starts one that lets everyone in.
+func (s *soak) startBackend() *httptest.Server {
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // one that is cut short gets a garbled answer
+		if r.URL.Path == "/webhook" {
+			s.webhooks.Add(1)
+			return
+		}
+		s.questions.Add(1)
+		fmt.Fprintf(w, `{"subscribe":%s,"presence":%[1]s}`, gjson.GetBytes(body, "channels").Raw)
+	}))
+	s.t.Cleanup(backend.Close)
+	return backend
+}
+
+func (s *soak) recheck(server *gatewaytest.Server, channel int) {
+	answer := server.Do(http.MethodPost, "/api/recheck", gatewaytest.Backend(), fmt.Sprintf(`{"channel":"room.%d.news"}`, channel))
+	if answer.Status != http.StatusOK && answer.Status != http.StatusServiceUnavailable {
+		s.t.Errorf("a recheck got %d %s", answer.Status, answer.Body)
+	}
 }
 
 const liveHeap = "go_memstats_heap_alloc_bytes"
@@ -140,11 +190,12 @@ func (s *soak) begin() (end func()) {
 	for id := range soakClients {
 		clients.Go(newSoakClient(s, id).run)
 	}
-	server := gatewaytest.Attach(s.t, s.address)
+	server := gatewaytest.AttachTLS(s.t, s.address, s.trust)
 	publisher.Go(func() {
 		defer server.CloseIdle()
 		for tick := time.Tick(time.Second); !clientsDone.Load(); <-tick {
 			s.publishRound(server)
+			s.recheck(server, int(s.round.Load())%soakChannels)
 		}
 	})
 	return sync.OnceFunc(func() {

@@ -59,6 +59,13 @@ func Attach(t testing.TB, addr string) *Server {
 	return s
 }
 
+// AttachTLS is Attach over TLS.
+func AttachTLS(t testing.TB, addr string, trust *tls.Config) *Server {
+	s := Attach(t, addr)
+	s.URL, s.tls, s.client = "https://"+addr, trust, newHTTPClient(&http.Transport{TLSClientConfig: trust})
+	return s
+}
+
 func newHTTPClient(transport http.RoundTripper) *http.Client {
 	return &http.Client{Transport: transport, Timeout: Patience,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
