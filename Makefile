@@ -1,14 +1,22 @@
 # `make test` installs what it lacks: tools into bin/ and web/node_modules, and programs with apt or Homebrew.
 
 GOLANGCI_LINT := bin/golangci-lint-v2.15.0
+# The one inside kubectl 1.34.
+KUSTOMIZE := bin/kustomize-v5.7.1
+DIST ?= dist
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 FUZZ_TIME ?= 10m
 SOAK_TIME ?= 10m
 MODEL_SEEDS ?= 1-1000
 
-.PHONY: build web chat test lint test-go test-web fresh cross programs soak model fuzz bench
+.PHONY: build dist web chat test lint test-go test-web fresh cross programs soak model fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./cmd/sluice
+
+# The version is that of web/package.json.
+dist: web/node_modules
+	go run ./internal/dist "$(DIST)" $(TARGETS)
 
 web: web/node_modules
 	cd web && npm run build
@@ -35,7 +43,7 @@ cross:
 	GOOS=windows go build ./...
 
 # One package at a time, since tests of slow and fast readers need the cores to themselves.
-test-go: programs web/node_modules
+test-go: programs web/node_modules $(KUSTOMIZE)
 	go test -race -p 1 ./...
 
 test-web: programs web/node_modules examples/chat/node_modules
@@ -61,6 +69,10 @@ programs:
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst bin/golangci-lint-,,$@)
 	mv bin/golangci-lint $@
+
+$(KUSTOMIZE):
+	GOBIN=$(CURDIR)/bin go install sigs.k8s.io/kustomize/kustomize/v5@$(subst bin/kustomize-,,$@)
+	mv bin/kustomize $@
 
 web/node_modules: web/package-lock.json | programs
 	cd web && npm ci --no-audit --no-fund

@@ -206,8 +206,14 @@ func (g *Gateway) accept(adopt func()) error {
 // Connections returns how many sockets the gateway has taken over.
 func (g *Gateway) Connections() int { return g.sessions.Connections() }
 
+// version is set by the linker, in `make dist`.
+var version string
+
 // Version returns the version of Sluice that was built, or "dev" where the build does not say.
 func Version() string {
+	if version != "" {
+		return version
+	}
 	const module = "github.com/sluice/sluice"
 	if build, known := debug.ReadBuildInfo(); known {
 		for _, m := range append(build.Deps, &build.Main) {

@@ -51,6 +51,7 @@ var layout = map[string]struct {
 	"loadtest/internal/stamp":  {},
 
 	"web":                  {},
+	"internal/dist":        {},
 	"internal/wire":        {},
 	"internal/bufpool":     {},
 	"internal/descriptors": {},
