@@ -9,11 +9,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice/sluice/internal/wire"
@@ -72,7 +70,11 @@ func (c *healthCommand) Run() error {
 func (c *healthCommand) address() (string, error) {
 	args, folder := []string(nil), ""
 	if c.Listen == "" && c.Config == "" {
-		args, folder = runningServe()
+		// A container's health check is not told the arguments.
+		if found := runningServes(); len(found) == 1 {
+			args, _ = found[0].CmdlineSlice()
+			folder, _ = found[0].Cwd()
+		}
 	}
 	if listen := cmp.Or(c.Listen, flagValue(args, "--listen"), os.Getenv(listenVariable)); listen != "" {
 		return listen, nil
@@ -93,34 +95,6 @@ func (c *healthCommand) address() (string, error) {
 		return "", fmt.Errorf("config: %w", err)
 	}
 	return settings.Listen, nil
-}
-
-// runningServe returns the arguments and working directory of `sluice serve`, if exactly one runs from this
-// executable with our variables. That is the case in a container, whose health check is not told the arguments.
-func runningServe() (args []string, folder string) {
-	self, _ := os.Executable()
-	all, _ := process.Processes() // one that cannot be looked at is not ours
-	found := slices.DeleteFunc(all, func(p *process.Process) bool {
-		if executable, _ := p.Exe(); executable != self {
-			return true
-		}
-		args, _ := p.CmdlineSlice()
-		variables, _ := p.Environ()
-		return len(args) < 2 || args[1] != "serve" || !slices.Equal(addressVariables(variables), addressVariables(os.Environ()))
-	})
-	if len(found) == 1 {
-		args, _ = found[0].CmdlineSlice()
-		folder, _ = found[0].Cwd()
-	}
-	return args, folder
-}
-
-// addressVariables picks the variables that say where a gateway listens.
-func addressVariables(variables []string) []string {
-	slices.Sort(variables)
-	return slices.DeleteFunc(variables, func(variable string) bool {
-		return !strings.HasPrefix(variable, listenVariable+"=") && !strings.HasPrefix(variable, configVariable+"=")
-	})
 }
 
 // flagValue returns the last value that the arguments give a flag, or "".

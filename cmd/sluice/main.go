@@ -17,6 +17,7 @@ type commands struct {
 	Sub      subCommand      `cmd:"" help:"Follow channels or patterns, as JSON lines."`
 	Loadtest loadtestCommand `cmd:"" help:"Put a gateway under load, and report how it does."`
 	Check    checkCommand    `cmd:"" help:"Check the settings, and start nothing."`
+	Reload   reloadCommand   `cmd:"" help:"Tell the gateway on this machine to reload its settings."`
 	Health   healthCommand   `cmd:"" help:"Ask the gateway on this machine whether it is alive."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 

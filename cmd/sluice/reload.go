@@ -5,7 +5,32 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"syscall"
 )
+
+// A reloadCommand stands in for kill, which the image does not have.
+type reloadCommand struct{}
+
+func (reloadCommand) Help() string {
+	return `It sends SIGHUP to the one serve that runs from this executable, with the same SLUICE_LISTEN and SLUICE_CONFIG. It is meant for Linux.
+
+Example:
+
+    sluice check && sluice reload`
+}
+
+func (reloadCommand) Run() error {
+	found := runningServes()
+	if len(found) != 1 {
+		return fmt.Errorf("found %d gateways that run from this executable with the same %s and %s: send SIGHUP to the one that you mean",
+			len(found), listenVariable, configVariable)
+	}
+	if err := found[0].SendSignal(syscall.SIGHUP); err != nil {
+		return fmt.Errorf("process %d: %w", found[0].Pid, err)
+	}
+	_, err := fmt.Printf("Sent SIGHUP to process %d. Its log says whether the settings were reloaded.\n", found[0].Pid)
+	return err
+}
 
 func (n *node) reloadOn(hangUps <-chan os.Signal) {
 	for range hangUps {
