@@ -8,9 +8,6 @@ import (
 	"github.com/sluice/sluice/hub/queue"
 )
 
-// compressesAlone is the size of a payload that need not wait for others.
-const compressesAlone = 1 << 10
-
 // compressionRules are the rules up to the last that has Compress.
 type compressionRules []engine.Rule
 
@@ -47,7 +44,7 @@ func (h *Hub) compressionOf(format *Format, run []engine.Message) queue.Compress
 			return queue.Uncompressed
 		}
 	}
-	if len(run[0].Data) >= compressesAlone {
+	if len(run[0].Data) >= largePayload { // a smaller one costs less to compress than to write
 		return queue.Alone
 	}
 	return queue.Gathered

@@ -93,7 +93,7 @@ func TestOnlyWhatAReaderGetsIsCompressedTogether(t *testing.T) {
 func TestALargePayloadWaitsForNoRound(t *testing.T) {
 	compressing(t, func(t *testing.T, h *Hub, b *braces) {
 		p := newPeer(t, h, &b.Format).subscribe(t, "z", SubscribeOptions{})
-		for _, size := range []int{compressesAlone, largePayload} {
+		for _, size := range []int{largePayload, 10 * largePayload} {
 			publish(h, "z", strings.Repeat("x", size))
 			synctest.Wait()
 			expect(t, "frames", p.takeAll(), "{z z x;}")

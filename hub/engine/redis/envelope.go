@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	jsonv2 "github.com/go-json-experiment/json"
+
 	"github.com/sluice/sluice/hub/engine"
 )
 
@@ -54,7 +56,7 @@ func decodeMessage(channel, published string) (engine.Message, bool) {
 	line, payload, whole := strings.Cut(published, "\n")
 	line, known := strings.CutPrefix(line, envelopeStart)
 	var h header
-	if !whole || !known || !fromJSON(line, &h) {
+	if !whole || !known || jsonv2.Unmarshal([]byte(line), &h) != nil {
 		return engine.Message{}, false
 	}
 	if h.Deleted {
