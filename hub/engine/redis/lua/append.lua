@@ -9,24 +9,24 @@ local function takeRule()
   return { name = ttl .. ' ' .. match, keep = keep, ttl = tonumber(ttl), period = digits(periods), deadline = deadline }
 end
 
--- newMessage gives one its seq. Printing a whole one is slow, and those of a batch begin alike.
+-- newMessage gives one its seq. A sender has from, via and skip, and perhaps deleted. Printing a whole one is slow, and those of a batch begin alike.
 local millisecond, millisecondDigits
-local function newMessage(data, from, via, skip)
+local function newMessage(data, sender)
   local rest = nextSeq() % 1000
   if millisecond ~= seq - rest then millisecond, millisecondDigits = seq - rest, digits((seq - rest) / 1000) end
   rest = string.format('%03d', rest)
-  return { digits = millisecondDigits .. rest, id = millisecondDigits .. '-' .. rest, data = data, from = from, via = via, skip = skip, index = 0 }
+  return { digits = millisecondDigits .. rest, id = millisecondDigits .. '-' .. rest, data = data, sender = sender }
 end
 
--- A batch has a run of messages for each channel.
+-- A batch has a run of messages for each channel, with the caller's index of the first.
 local function newBatch() return { channels = {}, runs = {}, byChannel = {} } end
 
-local function addTo(batch, channel, rule, m)
+local function addTo(batch, channel, rule, m, index)
   local run = batch.byChannel[channel]
   if run then
     run[#run + 1] = m
   else
-    run = { m, rule = rule, started = false }
+    run = { m, rule = rule, index = index }
     batch.byChannel[channel], batch.runs[#batch.runs + 1], batch.channels[#batch.runs + 1] = run, run, channel
   end
 end
@@ -52,11 +52,12 @@ local plenty = math.min(maxMemory > 0 and maxMemory / 8 or math.huge, 32 * 1024 
 -- addEntries reports whether the stream had to be made.
 local function addEntries(key, run, prev)
   local made = false
-  for _, m in ipairs(run) do
-    if m.deleted or type(redis.pcall('XADD', key, 'NOMKSTREAM', 'MAXLEN', run.rule.keep, m.id,
-      'data', m.data, 'from', m.from, 'via', m.via, 'skip', m.skip, 'prev', prev)) ~= 'string' then
-      local add = { 'XADD', key, 'MAXLEN', run.rule.keep, m.id, 'data', m.data, 'from', m.from, 'via', m.via, 'skip', m.skip, 'prev', prev }
-      if m.deleted then add[16], add[17] = 'deleted', '1' end
+  for i = 1, #run do
+    local m, sender = run[i], run[i].sender
+    if sender.deleted or type(redis.pcall('XADD', key, 'NOMKSTREAM', 'MAXLEN', run.rule.keep, m.id,
+      'data', m.data, 'from', sender.from, 'via', sender.via, 'skip', sender.skip, 'prev', prev)) ~= 'string' then
+      local add = { 'XADD', key, 'MAXLEN', run.rule.keep, m.id, 'data', m.data, 'from', sender.from, 'via', sender.via, 'skip', sender.skip, 'prev', prev }
+      if sender.deleted then add[16], add[17] = 'deleted', '1' end
       if type(redis.pcall(unpack(add))) == 'table' then -- a stream from before the clock was set back refuses the ID
         redis.call('UNLINK', key)
         redis.call(unpack(add))
@@ -72,7 +73,8 @@ end
 -- length and the period in which its expiry was renewed. Whoever else changes either drops those, or voids the tag.
 local function appendRun(channel, run, last, oldText)
   local key, rule, count = stream(channel), run.rule, #run
-  local tag, oldSize, oldOverhead, oldTag, before, period = tagFor(rule, run[1].digits), parseSize(oldText)
+  if not tallies[rule.tag] then rule.tag = tagFor(rule, run[1].digits) end
+  local tag, oldSize, oldOverhead, oldTag, before, period = rule.tag, parseSize(oldText)
   local renewed = last and tag == oldTag and period == rule.period
   before = renewed and tonumber(before) or redis.call('XLEN', key)
 
@@ -94,7 +96,7 @@ local function appendRun(channel, run, last, oldText)
 
   -- Trimmed messages are taken to have been of average size, which spares reading them.
   local added, new = 0, math.min(length, count)
-  for _, m in ipairs(run) do added = added + #m.data + #m.from + #channel + messageOverhead end
+  for i = 1, count do added = added + #run[i].data + #run[i].sender.from + #channel + messageOverhead end
   local size = math.max(1, math.ceil(added * new / count + oldSize * (length - new) / math.max(before, 1)))
   local fresh = packs or before == 0 and length == count
   local intact = oldOverhead == packed and length == before + count
@@ -106,8 +108,8 @@ local function appendRun(channel, run, last, oldText)
   return string.format('%d %d %s %d %s', size, overhead, tag, length, rule.period), added
 end
 
--- append stores a batch, and notes in each run whether it has started its channel.
-local function append(batch)
+-- append stores a batch, and calls started with the index of each run that has begun its channel.
+local function append(batch, started)
   local channels, runs = batch.channels, batch.runs
   if #runs == 0 then return end
   loadTallies()
@@ -116,8 +118,9 @@ local function append(batch)
   local tops = {}
   for i, run in ipairs(runs) do
     lasts[i] = redis.call('ZSCORE', ages, channels[i])
-    tops[2 * i - 1], tops[2 * i], run.started = run[#run].digits, channels[i], not lasts[i]
-    if run.started then
+    tops[2 * i - 1], tops[2 * i] = run[#run].digits, channels[i]
+    if not lasts[i] then
+      if started then started(run.index) end
       redis.call('ZADD', names, '0', channels[i])
       redis.call('ZADD', deadlines, digits(run.rule.deadline), channels[i])
     end

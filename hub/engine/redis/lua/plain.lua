@@ -59,7 +59,7 @@ while more() do
   for number = count - length + 1, count do
     local after, from, data = takeNumber(), take(), take()
     if number > done and after >= newestKept then
-      addTo(batch, channel, rule, newMessage(data, from, 'plain', ''))
+      addTo(batch, channel, rule, newMessage(data, { from = from, via = 'plain', skip = '' }))
     elseif number > done then
       hole, overtaken[#overtaken + 1] = true, { after = after, from = from, data = data }
     end

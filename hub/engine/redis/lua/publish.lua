@@ -5,31 +5,27 @@
 local prefix, envelopeStart = take(), take() .. '{"epoch":"' .. epoch .. '","seq":"'
 redis.call('HSET', meta, 'seq', digits(seq + #ARGV)) -- a full Redis stops here, with nothing sent
 
-local reply, batch, rule, from, via, skip, headerEnd = {}, newBatch()
+local reply, batch, rule, sender = {}, newBatch()
 while more() do
   local channel = take()
   if channel == '' then
-    rule, from, via, skip, headerEnd = takeRule(), take(), take(), take(), take()
+    rule, sender = takeRule(), { from = take(), via = take(), skip = take(), headerEnd = take() }
     channel = take()
   end
-  local m = newMessage(take(), from, via, skip)
+  local m = newMessage(take(), sender)
   -- Inside a script, each version of Redis words the ACL's refusal differently.
-  local receivers = redis.pcall('PUBLISH', prefix .. channel, envelopeStart .. m.digits .. headerEnd .. m.data)
+  local receivers = redis.pcall('PUBLISH', prefix .. channel, envelopeStart .. m.digits .. sender.headerEnd .. m.data)
   if type(receivers) == 'table' then
     reply[#reply + 1] = redis.error_reply('NOPERM ' .. receivers.err)
   else
     if rule.keep == '0' then
-      rule.keep, m.deleted = '1', true
+      rule.keep, sender.deleted = '1', true
       redis.call('UNLINK', late(channel))
     end
-    published, m.index = published + 1, #reply + 1
-    reply[m.index] = 0
-    addTo(batch, channel, rule, m)
+    published, reply[#reply + 1] = published + 1, 0
+    addTo(batch, channel, rule, m, #reply)
   end
 end
-append(batch)
+append(batch, function(index) reply[index] = 1 end)
 save()
-for _, run in ipairs(batch.runs) do
-  if run.started then reply[run[1].index] = 1 end
-end
 return reply
