@@ -65,6 +65,9 @@ func (all *accounts) forgetUnused(now time.Duration) {
 			all.mu.Lock()
 		}
 	}
+	if seen > 0 && len(all.byKey) == 0 {
+		all.byKey = map[queue.Account]*account{} // a map never shrinks, and a storm of logins makes it large
+	}
 }
 
 // accountOf takes an address with or without a port.
