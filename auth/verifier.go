@@ -72,7 +72,7 @@ type settings struct {
 	issuer, audience string
 	policy           *policy
 	anonymous        *Identity
-	cache tokenCache
+	cache            tokenCache
 }
 
 // NewVerifier checks the options. Keys from JWKSURL load in the background, until Close.

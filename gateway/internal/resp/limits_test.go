@@ -183,7 +183,7 @@ func TestBadInputIsRefusedInLittleMemory(t *testing.T) {
 			c.expect("-ERR Protocol error: " + bad.want)
 			c.expectEnd()
 			runtime.ReadMemStats(&after)
-			if used := after.TotalAlloc - before.TotalAlloc; used > 2<<20 {
+			if used := after.TotalAlloc - before.TotalAlloc; used > 3<<20 { // under the race detector, pools drop a quarter of the buffers that TLS gives back
 				t.Errorf("%s, %.40q: %d bytes were allocated", path, bad.start, used)
 			}
 		}

@@ -113,7 +113,9 @@ func (d *secured) park() bool {
 
 func (d *secured) receive(wait bool) (input []byte, err error) {
 	if !d.holdsInput {
-		d.returnPlaintext()
+		if wait {
+			d.returnPlaintext()
+		}
 		if d.ciphertext, err = d.polled.receive(wait); len(d.ciphertext) == 0 {
 			return nil, err
 		}
