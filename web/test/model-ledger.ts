@@ -35,13 +35,17 @@ export function createLedger(channels) {
         .slice(from, to)
         .find(({ at, accepted }) => accepted && (at > owedSince || from > 0) && !gapBetween(at, deadline))
 
+    const sharesHistory = listeners.some((other) => other.name === listener.name && other.history)
+
     let previous = { number: -1 }
     for (const current of own) {
       // Without a cursor to go by, a history may overlap what was heard.
       const reopened = history
         ? messages[previous.number]?.plain &&
           (gapBetween(previous.at, current.at) || messages[current.number].plain)
-        : latest && current.number === previous.number && gapBetween(previous.at, current.at)
+        : latest &&
+          current.number === previous.number &&
+          (gapBetween(previous.at, current.at) || (sharesHistory && messages[current.number].plain))
       if (current.number <= previous.number && !reopened) return `${current.number} after ${previous.number}`
       const lost = !latest && lostBefore(previous.number + 1, current.number, current.at)
       if (lost) return `${lost.number} lost before ${current.number}`

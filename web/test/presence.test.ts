@@ -49,7 +49,8 @@ test("presence is restored after a restart, and after a grant comes back", async
     await alice.run(() => client.refresh())
     await bob.last("people").toEqual(people)
   }
-  expect(await alice.seen("errors")).toEqual(["forbidden"])
+  // The list takes five seconds to empty, so with the back-off the outage may be long enough to be reported.
+  expect((await alice.seen("errors")).filter((code) => code !== "offline")).toEqual(["forbidden"])
 })
 
 test("guests are told apart, and know themselves", async ({ start }) => {
