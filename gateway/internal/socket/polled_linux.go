@@ -158,14 +158,19 @@ func (d *polled) afterSend(errno unix.Errno, refused, more bool) {
 		c.Abort()
 	case refused:
 		c.source.SetStalled(true)
-		d.stalled.Store(true)
-		// Asking again makes epoll report a socket that has become writable in the meantime.
-		var err error
-		if d.withDescriptor(func() { err = d.poller().watch(unix.EPOLL_CTL_MOD, int(d.fd), inputEvents|unix.EPOLLOUT) }); err != nil {
-			c.Abort()
-		}
+		d.awaitSpace()
 	case more:
 		c.Wake(true) // behind the other sockets that are waiting
+	}
+}
+
+// awaitSpace has the writer woken once the socket takes bytes again.
+func (d *polled) awaitSpace() {
+	d.stalled.Store(true)
+	// Asking again makes epoll report a socket that has become writable in the meantime.
+	var err error
+	if d.withDescriptor(func() { err = d.poller().watch(unix.EPOLL_CTL_MOD, int(d.fd), inputEvents|unix.EPOLLOUT) }); err != nil {
+		d.owner.Abort()
 	}
 }
 

@@ -198,7 +198,11 @@ func (d *secured) flush() {
 		// Bytes that came while these waited have not been offered, and Sent says so.
 		more, d.encrypted = c.wrote(nil, d.encrypted), 0
 	}
-	d.afterSend(errno, left > 0, more)
+	if left > 0 && d.encrypted == 0 {
+		// Only TLS's own bytes wait. An empty Source that heard of a stall would fill up outside its limits.
+		d.awaitSpace()
+	}
+	d.afterSend(errno, left > 0 && d.encrypted > 0, more)
 }
 
 // sendUnsent returns how many bytes the kernel refused. If they are in the writer's buffer, they get one of their own.

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -18,6 +19,8 @@ import (
 type mirror struct {
 	Conn
 	closed chan struct{}
+
+	stalled atomic.Bool
 
 	lock          sync.Mutex
 	output        []byte
@@ -66,8 +69,9 @@ func (m *mirror) Readable() bool {
 	return true
 }
 
+func (m *mirror) SetStalled(stalled bool) { m.stalled.Store(stalled) }
+
 func (m *mirror) Empty() bool      { return len(m.Unsent(nil, 1)) == 0 }
-func (*mirror) SetStalled(bool)    {}
 func (*mirror) Discard()           {}
 func (*mirror) Waiting()           {}
 func (m *mirror) Closed()          { close(m.closed) }
@@ -178,5 +182,33 @@ func TestAnswersToAPeerThatNeverReadsAreBounded(t *testing.T) {
 		if len(d.unsent) > maxUnsent+len(keyUpdate) {
 			t.Fatalf("%d bytes wait", len(d.unsent))
 		}
+	}
+}
+
+// A Source that is told of a stall stops waking its writer, and applies its limits only if it held bytes then.
+func TestRefusedAnswersDoNotStallAnEmptySource(t *testing.T) {
+	m, client := startMirror(t, tls.VersionTLS13, 1<<20)
+	expectMirrored(t, client, 1)
+	d, answer, written := m.driver.(*secured), make([]byte, 8<<10), 0
+	// Go's client cannot ask for new keys, so other records that are not the Source's stand in for the answers.
+	for refused := 0; refused < 100; time.Sleep(time.Millisecond) {
+		if refused++; d.unsentBytes() == 0 {
+			n, err := d.tls.Write(answer)
+			if written, refused = written+n, 0; err != nil {
+				t.Fatal(err)
+			}
+			m.Wake(true)
+		}
+	}
+	if m.stalled.Load() {
+		t.Error("the Source was told of a stall while it was empty")
+	}
+	m.lock.Lock()
+	m.output = []byte("behind")
+	m.lock.Unlock()
+	m.Wake(true)
+	got := make([]byte, written+len("behind"))
+	if _, err := io.ReadFull(client, got); err != nil || string(got[written:]) != "behind" {
+		t.Errorf("after the answers came %q, %v", got[written:], err)
 	}
 }
