@@ -1,10 +1,7 @@
 package hub
 
 import (
-	"slices"
-
 	"github.com/sluice/sluice/hub/engine"
-	"github.com/sluice/sluice/hub/glob"
 	"github.com/sluice/sluice/hub/queue"
 )
 
@@ -22,7 +19,7 @@ func (h *Hub) setCompression(rules []engine.Rule) {
 func (h *Hub) Compresses() bool { return len(*h.compression.Load()) > 0 }
 
 func (rules compressionRules) cover(channel string) bool {
-	i := slices.IndexFunc(rules, func(rule engine.Rule) bool { return glob.Match(rule.Match, channel) })
+	i := engine.FirstMatch(rules, channel)
 	return i >= 0 && rules[i].Compress
 }
 

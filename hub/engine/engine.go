@@ -236,9 +236,14 @@ type Rule struct {
 	Compress bool `yaml:"compress" json:"-"`
 }
 
+// FirstMatch returns the index of the rule that decides for the channel, or -1.
+func FirstMatch(rules []Rule, channel string) int {
+	return slices.IndexFunc(rules, func(rule Rule) bool { return glob.Match(rule.Match, channel) })
+}
+
 // RuleFor returns the index of the rule that keeps the channel, or -1.
 func (r *Retention) RuleFor(channel string) int {
-	i := slices.IndexFunc(r.Rules, func(rule Rule) bool { return glob.Match(rule.Match, channel) })
+	i := FirstMatch(r.Rules, channel)
 	if i >= 0 && r.Rules[i].Keep == 0 {
 		return -1
 	}

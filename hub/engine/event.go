@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/sluice/sluice/hub/glob"
 )
 
 // A PresenceEvent tells the application's backend of a change on a channel whose Rule has Webhook.
@@ -86,7 +84,7 @@ func (r *Retention) Announces(channel string) bool {
 	if !r.AnnouncesAny() {
 		return false
 	}
-	i := slices.IndexFunc(r.Rules, func(rule Rule) bool { return glob.Match(rule.Match, channel) })
+	i := FirstMatch(r.Rules, channel)
 	return i >= 0 && r.Rules[i].Webhook
 }
 
