@@ -183,7 +183,11 @@ func TestBadInputIsRefusedInLittleMemory(t *testing.T) {
 			c.expect("-ERR Protocol error: " + bad.want)
 			c.expectEnd()
 			runtime.ReadMemStats(&after)
-			if used := after.TotalAlloc - before.TotalAlloc; used > 3<<20 { // under the race detector, pools drop a quarter of the buffers that TLS gives back
+			limit := uint64(2 << 20)
+			if path == gt.TLS {
+				limit = 3 << 20 // under the race detector, pools drop a quarter of the buffers that TLS gives back
+			}
+			if used := after.TotalAlloc - before.TotalAlloc; used > limit {
 				t.Errorf("%s, %.40q: %d bytes were allocated", path, bad.start, used)
 			}
 		}
