@@ -176,22 +176,29 @@ func TestBadInputIsRefusedInLittleMemory(t *testing.T) {
 			if bad.loggedIn {
 				c.do("AUTH "+gt.Backend(), "+OK")
 			}
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
+			before := collected()
 			c.send(bad.start)
-			_, _ = c.Write(flood) // the gateway need not take it all
+			_, _ = c.Write(flood[:128<<10]) // the gateway need not take it all
 			c.expect("-ERR Protocol error: " + bad.want)
-			c.expectEnd()
-			runtime.ReadMemStats(&after)
-			limit := uint64(2 << 20)
-			if path == gt.TLS {
-				limit = 3 << 20 // under the race detector, pools drop a quarter of the buffers that TLS gives back
-			}
-			if used := after.TotalAlloc - before.TotalAlloc; used > limit {
+			if used := collected().TotalAlloc - before.TotalAlloc; used > 2<<20 {
 				t.Errorf("%s, %.40q: %d bytes were allocated", path, bad.start, used)
 			}
+			// Here only live bytes count: under the race detector, pools drop buffers at random, on each of many reads.
+			_, _ = c.Write(flood)
+			if held := int(collected().HeapAlloc) - int(before.HeapAlloc); held > 1<<20 {
+				t.Errorf("%s, %.40q: %d bytes of what followed are held", path, bad.start, held)
+			}
+			c.expectEnd()
 		}
 	}
+	runtime.KeepAlive(flood)
+}
+
+func collected() (stats runtime.MemStats) {
+	runtime.GC()
+	runtime.GC() // pools keep their buffers through one collection
+	runtime.ReadMemStats(&stats)
+	return stats
 }
 
 func TestShutdownClosesClientsAndTheListener(t *testing.T) {
