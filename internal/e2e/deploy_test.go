@@ -35,7 +35,7 @@ func TestTheManualListsEveryMetricAndCloseReason(t *testing.T) {
 	page, manual := serve(t).get(http.StatusOK, "/metrics", gatewaytest.Admin()), read(t, root+"/docs/operations.md")
 	wantText(t, page, "# TYPE sluice_sessions ", closes("drain"))
 	for _, found := range regexp.MustCompile(`# TYPE (sluice_\w+)|reason="(\w+)"`).FindAllStringSubmatch(page, -1) {
-		if name := found[1] + found[2]; !strings.Contains(manual, "| `"+name+"`") {
+		if name := found[1] + found[2]; !regexp.MustCompile("(?m)^\\|[^|]* `" + name + "`").MatchString(manual) {
 			t.Errorf("docs/operations.md has no row for %s", name)
 		}
 	}
