@@ -26,13 +26,6 @@ var demoRule = Rule{Match: demoPrefix + "*", Keep: 60, TTL: time.Minute}
 
 func newDevSecret() string { return rand.Text() + rand.Text() }
 
-func welcome(c echo.Context) error {
-	return c.HTML(http.StatusOK, `<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">
-<meta name="color-scheme" content="light dark"><title>Sluice</title>
-<body style="font: 1.1rem/1.8 system-ui; max-width: 30rem; margin: 4rem auto; padding: 1rem"><h1>Sluice is running</h1>
-<ul><li><a href="console">Console</a><li><a href="demos/chat">Chat demo</a><li><a href="demos/dashboard">Dashboard demo</a></ul>`)
-}
-
 func (g *Gateway) devToken(c echo.Context) error {
 	user, everything, s := c.QueryParam("sub"), []string{"*"}, g.settings.Load()
 	if user == "" {

@@ -42,19 +42,23 @@ func serveFile(name string) echo.HandlerFunc {
 	}
 }
 
-// serveFolder serves a folder's files, and its pages without their extension.
-func serveFolder(folder string) echo.HandlerFunc {
+// serveFolder serves a folder's files, and its pages without their extension. The folder itself leads to home.
+func serveFolder(folder, home string) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		name := c.Param("*")
 		if name == "" {
-			// Relative, since the gateway may be mounted under any path.
-			return c.Redirect(http.StatusFound, "../"+folder)
+			return redirect(home)(c)
 		}
 		if path.Ext(name) == "" {
 			name += ".html"
 		}
 		return serveFile(folder + "/" + name)(c)
 	}
+}
+
+// redirect takes a relative URL, since the gateway may be mounted under any path.
+func redirect(to string) echo.HandlerFunc {
+	return func(c echo.Context) error { return c.Redirect(http.StatusFound, to) }
 }
 
 func strictPolicy(next echo.HandlerFunc) echo.HandlerFunc {

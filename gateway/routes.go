@@ -42,11 +42,12 @@ func (g *Gateway) newRoutes() http.Handler {
 
 	e.Match(getOrHead, "/sluice.js", serveFile("sluice.js"))
 	e.Match(getOrHead, "/console", serveFile("console/index.html"), strictPolicy)
-	e.Match(getOrHead, "/console/*", serveFolder("console"), strictPolicy)
+	e.Match(getOrHead, "/console/*", serveFolder("console", "../console"), strictPolicy)
 	if g.settings.Load().Dev {
-		e.GET("/", welcome)
+		e.Match(getOrHead, "/", serveFile("demos/start.html"))
+		e.Match(getOrHead, "/demos", redirect("./"))
 		e.GET("/dev/token", g.devToken)
-		e.Match(getOrHead, "/demos/*", serveFolder("demos"), g.openDemo)
+		e.Match(getOrHead, "/demos/*", serveFolder("demos", "../"), g.openDemo)
 	}
 	return e
 }

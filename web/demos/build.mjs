@@ -2,4 +2,5 @@
 import { buildPages } from "../console/pages.mjs"
 
 // Not minified: the served scripts are there to be read and copied.
-buildPages("demos", ["chat.html", "chat.ts", "dashboard.html", "dashboard.ts", "demo.css"], { minify: false })
+const pages = ["start", "chat", "dashboard"].flatMap((page) => [`${page}.html`, `${page}.ts`])
+buildPages("demos", [...pages, "demo.css"], { minify: false })

@@ -1,10 +1,11 @@
 import { connect } from "@sluice/client"
+import { byId, showError, showStatus } from "./page.ts"
 
 const WINDOW_MS = 60_000
-// A longer silence, as in a hidden tab, is drawn as a break rather than as a guess.
+// After a longer silence the value is unknown, and the line has a break rather than a guess.
 const BREAK_MS = 3000
 
-const find = (selector: string, root: ParentNode = document) => root.querySelector(selector) as Element
+const find = (selector: string, root: ParentNode) => root.querySelector(selector) as Element
 const formatter = (options: Intl.NumberFormatOptions) => new Intl.NumberFormat("en", options).format
 const plain = formatter({ maximumFractionDigits: 2 })
 const percent = formatter({ style: "unit", unit: "percent", maximumFractionDigits: 0 })
@@ -13,10 +14,10 @@ const rate = (bytes: number) =>
 
 /** Adds a card, and gives its points and the function that draws them. The scale reaches at least `least`. */
 function addChart(channel: string, title: string, format: (value: number) => string, least: number) {
-  const card = find("section", (find("#card") as HTMLTemplateElement).content).cloneNode(true) as Element
+  const card = find("section", (byId("card") as HTMLTemplateElement).content).cloneNode(true) as Element
   find("h2", card).textContent = card.ariaLabel = title
   find("code", card).textContent = channel
-  find("#cards").append(card)
+  byId("cards").append(card)
   const points: { time: number; value: number }[] = []
 
   function draw() {
@@ -37,8 +38,8 @@ function addChart(channel: string, title: string, format: (value: number) => str
     }
     find(".line", card).setAttribute("d", line)
     find(".area", card).setAttribute("d", area)
-    find("strong", card).textContent = newest ? format(newest.value) : "–"
-    find("small", card).textContent = newest ? `peak ${format(peak)}` : ""
+    find("strong", card).textContent = newest && now - newest.time < BREAK_MS ? format(newest.value) : "–"
+    find("small", card).textContent = newest ? `peak ${format(peak)}` : "no values"
   }
   return { points, draw }
 }
@@ -63,10 +64,11 @@ function redraw() {
   })
 }
 
-const client = connect("../ws")
-client.onStatus((status) => {
-  find("#status").textContent = find("#status").className = status
-})
+// Time passes without messages too.
+setInterval(redraw, 1000)
+
+const client = connect("../ws", { onError: showError })
+client.onStatus(showStatus)
 
 // `history` opens with the last minute, and `latest` skips ahead instead of lagging on a slow link.
 client.psubscribe(
