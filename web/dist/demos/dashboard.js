@@ -1,17 +1,30 @@
 // demos/dashboard.ts
 import { connect } from "../sluice.js";
+
+// demos/page.ts
+var byId = (id) => document.getElementById(id);
+function showStatus(status) {
+  byId("status").textContent = document.body.dataset.status = status;
+  if (status === "connected") byId("problem").textContent = "";
+}
+function showError({ message, cause }) {
+  const advice = document.body.dataset.status === "closed" ? " Reload the page to connect again." : "";
+  byId("problem").textContent = `Error: ${cause instanceof Error ? cause.message : message}.${advice}`;
+}
+
+// demos/dashboard.ts
 var WINDOW_MS = 6e4;
 var BREAK_MS = 3e3;
-var find = (selector, root = document) => root.querySelector(selector);
+var find = (selector, root) => root.querySelector(selector);
 var formatter = (options) => new Intl.NumberFormat("en", options).format;
 var plain = formatter({ maximumFractionDigits: 2 });
 var percent = formatter({ style: "unit", unit: "percent", maximumFractionDigits: 0 });
 var rate = (bytes) => bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB/s` : `${(bytes / 1e6).toFixed(1)} MB/s`;
 function addChart(channel, title, format, least) {
-  const card = find("section", find("#card").content).cloneNode(true);
+  const card = find("section", byId("card").content).cloneNode(true);
   find("h2", card).textContent = card.ariaLabel = title;
   find("code", card).textContent = channel;
-  find("#cards").append(card);
+  byId("cards").append(card);
   const points = [];
   function draw() {
     const now = Date.now();
@@ -31,8 +44,8 @@ function addChart(channel, title, format, least) {
     }
     find(".line", card).setAttribute("d", line);
     find(".area", card).setAttribute("d", area);
-    find("strong", card).textContent = newest ? format(newest.value) : "\u2013";
-    find("small", card).textContent = newest ? `peak ${format(peak)}` : "";
+    find("strong", card).textContent = newest && now - newest.time < BREAK_MS ? format(newest.value) : "\u2013";
+    find("small", card).textContent = newest ? `peak ${format(peak)}` : "no values";
   }
   return { points, draw };
 }
@@ -54,10 +67,9 @@ function redraw() {
     for (const chart of charts.values()) chart.draw();
   });
 }
-var client = connect("../ws");
-client.onStatus((status) => {
-  find("#status").textContent = find("#status").className = status;
-});
+setInterval(redraw, 1e3);
+var client = connect("../ws", { onError: showError });
+client.onStatus(showStatus);
 client.psubscribe(
   "demo.metrics.*",
   ({ channel, data, age = 0, deleted }) => {
