@@ -7,26 +7,41 @@ import { Room } from "./room.jsx"
 
 const ONLINE_SHOWN = 20
 
-const whoAmI = () => api("me").catch(() => null)
+/** Null only if the backend says that nobody is logged in. */
+const whoAmI = () => api("me").catch((error) => (error.status === 401 ? null : Promise.reject(error)))
 
 function App() {
   const [me, setMe] = useState()
-  useEffect(() => void whoAmI().then(setMe), [])
+  const [problem, setProblem] = useState("")
+  useEffect(() => void whoAmI().then(setMe, ({ message }) => setProblem(message)), [])
 
-  // The login has ended, here or in another tab.
+  // The cause may be that the login has ended, here or in another tab.
   function onError(error) {
-    if (error.code === "closed" || error.cause?.status === 401) setMe(null)
-    else console.error(error)
+    setProblem((error.cause ?? error).message)
+    whoAmI().then(setMe, console.error)
   }
 
-  if (me === undefined) return null
+  if (me === undefined) return <Banner>{problem && `${problem} Reload the page to try again.`}</Banner>
   if (me === null) return <Login onDone={() => whoAmI().then(setMe)} />
   return (
     <SluiceProvider key={me.user} url={me.socketUrl} token={() => api("token")} onError={onError}>
-      <Chat user={me.user} logOut={() => api("logout", {}).finally(() => setMe(null))} />
+      <Status problem={problem} setProblem={setProblem} />
+      <Chat user={me.user} logOut={() => api("logout", {}).then(() => setMe(null))} />
     </SluiceProvider>
   )
 }
+
+/** Above both the list and the room, since a phone shows only one of them. */
+function Status({ problem, setProblem }) {
+  const status = useStatus()
+  useEffect(() => {
+    if (status === "connecting" || status === "connected") setProblem("")
+  }, [status, setProblem])
+  const words = { reconnecting: "Reconnecting…", closed: "Disconnected. Reload the page to connect again." }
+  return <Banner>{[words[status], problem].filter(Boolean).join(" ")}</Banner>
+}
+
+const Banner = (props) => <p className="banner" role="status" {...props} />
 
 function Login({ onDone }) {
   return (
@@ -44,8 +59,15 @@ function Chat({ user, logOut }) {
   const [rooms, setRooms] = useState([])
   const [open, setOpen] = useState()
   const room = rooms.find(({ channel }) => channel === open)
-  const status = useStatus()
-  useWatch(`user.${user}`, () => api("rooms").then(setRooms))
+  const [problem, setProblem] = useState("")
+
+  async function loadRooms() {
+    setRooms(await api("rooms"))
+    setProblem("")
+  }
+  // A load that fails is tried again.
+  const onError = (error) => setProblem(`This list may be out of date. ${(error.cause ?? error).message}`)
+  useWatch(`user.${user}`, loadRooms, { onError })
 
   async function create({ title }) {
     const { channel } = await api("rooms", { title: title.trim() })
@@ -57,16 +79,17 @@ function Chat({ user, logOut }) {
       <nav>
         <header>
           <h1>{user}</h1>
-          <small role="status">{status === "connected" ? "" : `${status}…`}</small>
-          <button type="button" onClick={logOut}>
-            Log out
-          </button>
+          <Form submit={logOut}>
+            <button type="submit">Log out</button>
+          </Form>
         </header>
         <h2>Rooms</h2>
+        {problem && <p role="alert">{problem}</p>}
         {rooms.map(({ channel, title }) => (
           <button
             type="button"
             key={channel}
+            dir="auto"
             aria-current={channel === open}
             onClick={() => setOpen(channel)}
           >
@@ -74,7 +97,7 @@ function Chat({ user, logOut }) {
           </button>
         ))}
         <Form submit={create}>
-          <Field name="title" label="New room" maxLength={40} />
+          <Field name="title" label="New room" />
           <button type="submit">Create</button>
         </Form>
         <Online />
@@ -93,7 +116,8 @@ function Online() {
   const people = usePresence("online", { state: {}, limit: ONLINE_SHOWN })
   return (
     <section aria-label="Online">
-      <h2>{people.total} online</h2>
+      {/* You are in any list that is known. */}
+      <h2>{people.total > 0 ? `${people.total} online` : "Who is online is not known"}</h2>
       <ul>
         {people.map(({ id, user }) => (
           <li key={id} className="online">

@@ -27,5 +27,5 @@ export function Form({ submit, className, children }) {
 }
 
 export const Field = ({ label, ...props }) => (
-  <input aria-label={label} placeholder={label} autoComplete="off" required {...props} />
+  <input aria-label={label} placeholder={label} dir="auto" autoComplete="off" required {...props} />
 )

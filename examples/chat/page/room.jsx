@@ -1,48 +1,26 @@
-import { useClient, useTyping } from "@sluice/client/react"
-import { useCallback, useEffect, useState } from "react"
+import { useTyping } from "@sluice/client/react"
+import { useRef } from "react"
 import { api } from "./api.js"
 import { Field, Form } from "./form.jsx"
+import { onError, useMessages } from "./messages.js"
 
-const SHOWN = 200
+const MAX_LENGTH = 2000
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" })
 
-/** A kick is no fault: the room is about to leave the list. */
-const onError = (error) => error.code === "forbidden" || console.error(error)
-
-/** The stored messages and the live ones, each once and in order. */
-function useMessages(channel) {
-  const client = useClient()
-  const [messages, setMessages] = useState([])
-
-  const add = useCallback((...more) => {
-    setMessages((known) => {
-      const byId = new Map([...known, ...more].map((message) => [message.id, message]))
-      return [...byId.values()].sort((a, b) => a.id - b.id).slice(-SHOWN)
-    })
-  }, [])
-
-  useEffect(() => {
-    const load = () => api(`rooms/${channel}/messages`).then((stored) => add(...stored), console.error)
-    // With `resumed`, the first load too waits until delivery works, so nothing falls between the two.
-    return client?.subscribe(channel, ({ data }) => add(data), { resumed: true, onGap: load, onError })
-  }, [client, channel, add])
-
-  async function send(text) {
-    const query = client?.session ? `?${new URLSearchParams({ session: client.session })}` : ""
-    add(await api(`rooms/${channel}/messages${query}`, { text }))
-  }
-
-  return [messages, send]
-}
-
 export function Room({ room, user, onBack }) {
-  const [messages, send] = useMessages(room.channel)
+  const { messages, unconfirmed, incomplete, load, send } = useMessages(room.channel)
   const typing = useTyping(room.channel, { onError })
   const typists = typing.people.map(({ user }) => user)
+  const log = useRef()
 
-  function submit({ text }) {
+  async function submit(fields) {
+    const text = fields.text.trim()
     typing.clear()
-    return send(text.trim())
+    // The field's `maxLength` would cut a pasted text short without a word.
+    if (text.length > MAX_LENGTH) throw new Error(`Not sent: a message is at most ${MAX_LENGTH} characters.`)
+    if (!text) return
+    log.current.scrollTop = 0 // The log is reversed, so this is its end.
+    await send({ text })
   }
 
   return (
@@ -51,38 +29,63 @@ export function Room({ room, user, onBack }) {
         <button type="button" className="back" aria-label="Back to the rooms" onClick={onBack}>
           ←
         </button>
-        <h1>{room.title}</h1>
+        <h1 dir="auto">{room.title}</h1>
       </header>
       <Members room={room} user={user} />
-      <div role="log">
+      <div role="log" ref={log}>
         <div>
           {messages.map(({ id, user: author, text, time }) => (
             <article key={id} className={author === user ? "own" : undefined}>
               <small>
                 {author} · {clock.format(time)}
               </small>
-              <p>{text}</p>
+              <p dir="auto">{text}</p>
+            </article>
+          ))}
+          {unconfirmed.map(({ key, text, failure }) => (
+            <article key={key} className="own unconfirmed">
+              <p dir="auto">{text}</p>
+              {failure ? (
+                <Retry action={() => send({ text, key })} label="Send again">
+                  {failure}
+                </Retry>
+              ) : (
+                <small>Sending…</small>
+              )}
             </article>
           ))}
         </div>
       </div>
+      {incomplete && (
+        <Retry action={load} label="Load again">
+          Messages may be missing.
+        </Retry>
+      )}
       <small className="typing">
-        {typists.length > 0 && `${typists.join(", ")} ${typists.length === 1 ? "is" : "are"} typing…`}
+        <span>{typists.join(", ")}</span>
+        {typists.length > 0 && ` ${typists.length === 1 ? "is" : "are"} typing…`}
       </small>
       <Form submit={submit}>
-        <Field name="text" label="Message" maxLength={2000} onChange={typing.keystroke} />
+        <Field name="text" label="Message" onChange={typing.keystroke} />
         <button type="submit">Send</button>
       </Form>
     </main>
   )
 }
 
+const Retry = ({ action, label, children }) => (
+  <Form className="retry" submit={action}>
+    {children}
+    <button type="submit">{label}</button>
+  </Form>
+)
+
 function Members({ room: { channel, members, owner }, user }) {
   return (
     <section className="members" aria-label="Members">
       {members.map((member) => (
         <Form key={member} className="member" submit={() => api(`rooms/${channel}/kick`, { user: member })}>
-          {member}
+          <span>{member}</span>
           {user === owner && member !== owner && (
             <button type="submit" aria-label={`Remove ${member}`}>
               ×

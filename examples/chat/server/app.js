@@ -16,6 +16,7 @@ const FIELDS = {
   password: [/^.{8,200}$/, "A password is 8 to 200 characters."],
   title: [/^\S.{0,39}$/, "A room's name is 1 to 40 characters."],
   text: [/^\S.{0,1999}$/s, "A message is 1 to 2,000 characters."],
+  key: [/^[\w-]{1,64}$/, "A message's key is 1 to 64 letters, digits, _ or -."],
 }
 
 function refuse(status, message) {
@@ -44,13 +45,18 @@ export function createApp(settings) {
     return isMember(c.var.login.user, channel) ? rooms.get(channel) : refuse(404, "You are not in that room.")
   }
 
+  function savedOnly(error) {
+    console.error(error)
+    refuse(502, "That is saved, but the gateway could not be told, so open pages may not show it.")
+  }
+
   /** Has these users' pages fetch their rooms again. */
   const wake = (users) =>
-    sluice.publish({ channels: [...new Set(users)].map((user) => `user.${user}`), data: {} })
+    sluice.publish({ channels: [...new Set(users)].map((user) => `user.${user}`), data: {} }).catch(savedOnly)
 
   /** Call it after the change is saved. Once `recheck` has answered, a kicked user hears nothing more. */
   async function membershipChanged(room, user) {
-    await sluice.recheck(user, room.channel)
+    await sluice.recheck(user, room.channel).catch(savedOnly)
     await wake([user, ...room.members])
   }
 
@@ -94,7 +100,8 @@ export function createApp(settings) {
 
   app.post("/api/logout", async (c) => {
     logins.logOut(c)
-    await sluice.revoke(c.var.login) // This browser's other tabs, and not the user's other devices.
+    // This browser's other tabs, and not the user's other devices.
+    await sluice.revoke(c.var.login).catch(savedOnly)
     return c.json({})
   })
 
@@ -140,10 +147,12 @@ export function createApp(settings) {
   app.get("/api/rooms/:channel/messages", (c) => c.json(roomOf(c).messages))
 
   app.post("/api/rooms/:channel/messages", async (c) => {
-    const text = await field(c, "text")
+    const [text, key, user] = [await field(c, "text"), await field(c, "key"), c.var.login.user]
     const { channel, messages } = roomOf(c)
-    const message = { id: ++lastMessageId, user: c.var.login.user, text, time: Date.now() }
-    if (messages.push(message) > HISTORY) messages.shift()
+    // A page that got no answer sends the same key again.
+    const stored = messages.find((message) => message.key === key && message.user === user)
+    const message = stored ?? { id: ++lastMessageId, key, user, text, time: Date.now() }
+    if (!stored && messages.push(message) > HISTORY) messages.shift()
     // The sender's tab has the message from this reply. It is saved, so a failure must not make them send it again.
     await sluice.publish({ channel, data: message, exclude: c.req.query("session") }).catch(console.error)
     return c.json(message)
