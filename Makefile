@@ -43,7 +43,7 @@ cross:
 	GOOS=windows go build ./...
 
 # One package at a time, since tests of slow and fast readers need the cores to themselves.
-test-go: programs web/node_modules $(KUSTOMIZE)
+test-go: programs web/node_modules examples/chat/node_modules $(KUSTOMIZE)
 	go test -race -p 1 ./...
 
 test-web: programs web/node_modules examples/chat/node_modules

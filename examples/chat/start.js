@@ -2,18 +2,29 @@
 import { spawn } from "node:child_process"
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
+import { existsSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
 import { serve } from "@hono/node-server"
 import { build } from "esbuild"
 import { createApp } from "./server/app.js"
 
-const { PORT = "3000", GATEWAY_PORT = "3001", SLUICE = "sluice" } = process.env
+process.chdir(import.meta.dirname)
+
+function fail(message) {
+  console.error(message)
+  process.exit(1)
+}
+
+// A release's archive has the gateway two folders up. Elsewhere it is on the PATH.
+const released = ["../../sluice", "../../sluice.exe"].find(existsSync)
+const { PORT = "3000", GATEWAY_PORT = "3001", SLUICE = released ?? "sluice" } = process.env
 const origin = `http://127.0.0.1:${PORT}`
 const gatewayUrl = `http://127.0.0.1:${GATEWAY_PORT}`
 const jwtSecret = randomBytes(32).toString("hex")
 const hookSecret = `whsec_${randomBytes(32).toString("base64")}`
 
-process.chdir(import.meta.dirname)
+// In Sluice's own checkout the hooks come from their source, and must use this folder's React.
+const source = "../../web/src/react/index.ts"
 
 await build({
   absWorkingDir: import.meta.dirname,
@@ -23,9 +34,8 @@ await build({
   bundle: true,
   minify: true,
   jsx: "automatic",
-  // The hooks come from this checkout, and must use this folder's React. A copy installs @sluice/client instead.
-  alias: { "@sluice/client/react": "../../web/src/react/index.ts", react: "react" },
-})
+  alias: existsSync(source) ? { "@sluice/client/react": source, react: "react" } : {},
+}).catch(() => fail("If @sluice/client is missing, run: npm install path/to/sluice-client-VERSION.tgz"))
 
 const app = createApp({ origin, gatewayUrl, jwtSecret, hookSecret })
 await once(serve({ fetch: app.fetch, hostname: "127.0.0.1", port: Number(PORT) }), "listening")
@@ -42,6 +52,7 @@ const gateway = spawn(SLUICE, ["serve", "--config", "sluice.yaml"], {
     SLUICE_HOOK_SECRET: hookSecret,
   },
 })
+gateway.on("error", ({ message }) => fail(`The gateway did not start: ${message}. Set SLUICE to its path.`))
 gateway.on("exit", (code) => process.exit(code ?? 1))
 process.on("exit", () => gateway.kill())
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => gateway.kill(signal))

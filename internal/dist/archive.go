@@ -10,9 +10,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"testing/fstest"
 	"time"
 )
+
+// leftOut is what working on the example leaves in its folder, and what only the checkout needs.
+var leftOut = []string{"node_modules", "dist", "sluice-state", "biome.json"}
 
 // contents returns an archive's files, under the folder top. Their modes and times do not depend on the checkout.
 func contents(top, binary string) (fs.FS, error) {
@@ -25,11 +29,15 @@ func contents(top, binary string) (fs.FS, error) {
 		return err
 	}
 	err := errors.Join(add(".", "", fs.ModeDir|0o755), add(filepath.Base(binary), binary, 0o755))
-	for _, root := range []string{"README.md", "CHANGELOG.md", "docs", "deploy"} {
+	for _, root := range []string{"README.md", "CHANGELOG.md", "docs", "deploy", "examples"} {
 		err = errors.Join(err, fs.WalkDir(os.DirFS("."), root, func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
 				return err
+			case slices.Contains(leftOut, entry.Name()) && entry.IsDir():
+				return fs.SkipDir
+			case slices.Contains(leftOut, entry.Name()):
+				return nil
 			case entry.IsDir():
 				return add(name, "", fs.ModeDir|0o755)
 			}

@@ -26,7 +26,7 @@ func TestAZipHoldsTheBinaryAndTheManual(t *testing.T) {
 	}
 	archive, err := zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len()))
 	if err == nil {
-		err = fstest.TestFS(archive, "top/sluice.exe", "top/docs/install.md", "top/deploy/nginx.conf")
+		err = fstest.TestFS(archive, "top/sluice.exe", "top/docs/install.md", "top/deploy/nginx.conf", "top/examples/chat/start.js")
 	}
 	if err != nil {
 		t.Fatal(err)
