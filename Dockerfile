@@ -3,7 +3,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /sluice ./cmd/sluice
+# The version is that of web/package.json, as in a release.
+RUN version=$(sed -n 's/^  "version": "\(.*\)",.*/\1/p' web/package.json) && CGO_ENABLED=0 go build -trimpath -ldflags="-s -X github.com/sluice/sluice/gateway.version=$version" -o /sluice ./cmd/sluice
 RUN mkdir /state
 
 FROM scratch

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/internal/gatewaytest"
 )
 
@@ -34,6 +36,9 @@ func TestTheDockerfilesCommands(t *testing.T) {
 	inImage := instruction(`COPY --from=build ` + built + ` (\S+)`)
 	binary := filepath.Join(image, inImage)
 	compile(t, root, exec.Command("sh", "-c", strings.Replace(instruction(`RUN (.*go build .*)`), "-o "+built, "-o '"+binary+"'", 1)))
+
+	version := gjson.Get(read(t, root+"/web/package.json"), "version").Str
+	want(t, "the binary's version", succeeds(t, exec.Command(binary, "version")), "sluice "+version+"\n")
 
 	executable, err := elf.Open(binary)
 	must(t, err)
