@@ -1,3 +1,4 @@
+import type { Channels } from "./channels.js"
 import { createConnection } from "./connection.js"
 import { guard, reporter } from "./error.js"
 import { createIntents } from "./intents.js"
@@ -23,7 +24,10 @@ function checkCount(option: string, count: number | undefined) {
 }
 
 /** Connects to a gateway's `/ws`, and stays connected until `close()`. In a page the URL may be relative. */
-export function connect(url: string | URL, options: ConnectOptions = {}): Client {
+export function connect<Types extends object = Channels>(
+  url: string | URL,
+  options: ConnectOptions = {},
+): Client<Types> {
   const address = new URL(new URL(url, globalThis.location?.href).href.replace(/^ws/, "http"))
   const report = reporter(options.onError)
   const reportTo = ({ onError }: ErrorOptions = {}) => (onError ? reporter(onError) : report)

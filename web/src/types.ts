@@ -1,3 +1,4 @@
+import type { ChannelData, Channels, PatternData, PublishData } from "./channels.js"
 import type { SluiceError } from "./error.js"
 
 /** Undoes the call that returned it. Calling it twice is harmless. */
@@ -123,7 +124,8 @@ export interface Typing {
   stop: Stop
 }
 
-export interface Client {
+/** `Types` gives the payload types by channel, as in `{ "orders.*": Order }`. `out` lets a typed client pass as a plain one. */
+export interface Client<out Types = Channels> {
   readonly status: Status
   /** The `sub` of the token in use, once the gateway has accepted it. */
   readonly user: string | undefined
@@ -133,16 +135,28 @@ export interface Client {
   readonly transport: Transport
   /** Hears of each change of `status`. */
   onStatus(listener: (status: Status) => void): Stop
-  subscribe<Data = unknown>(channel: string, listener: Listener<Data>, options?: SubscribeOptions): Stop
+  subscribe<Data = unknown, Name extends string = string>(
+    channel: Name,
+    listener: Listener<ChannelData<Types, Name, Data>>,
+    options?: SubscribeOptions,
+  ): Stop
   /** Subscribes to every channel that matches a Redis glob. */
-  psubscribe<Data = unknown>(pattern: string, listener: Listener<Data>, options?: SubscribeOptions): Stop
+  psubscribe<Data = unknown, Pattern extends string = string>(
+    pattern: Pattern,
+    listener: Listener<PatternData<Types, Pattern, Data>>,
+    options?: SubscribeOptions,
+  ): Stop
   /**
    * Runs `refetch` once subscribed, on each message, and after each gap or reconnect, with at most one run
    * going and one waiting. A run that fails is reported, and tried again with back-off.
    */
   watch(channel: string, refetch: () => unknown, options?: ErrorOptions): Stop
   /** Rejects with the code `offline` when not connected. Only the first attempt to connect is waited for. */
-  publish(channel: string, data: unknown, options?: PublishOptions): Promise<{ receivers: number }>
+  publish<Name extends string>(
+    channel: Name,
+    data: PublishData<Types, Name>,
+    options?: PublishOptions,
+  ): Promise<{ receivers: number }>
   /** Forgets what a channel has kept, and tells its subscribers. It needs the publish grant, and fails as `publish` does. */
   delete(channel: string): Promise<{ receivers: number }>
   /** Lists who is in a channel, this user included. */

@@ -1,7 +1,10 @@
 import { useCallback, useEffect, useMemo, useRef, useSyncExternalStore } from "react"
 import type {
+  ChannelData,
+  Channels,
   ErrorOptions,
   Message,
+  PatternData,
   Person,
   Presence,
   PresenceOptions,
@@ -17,7 +20,7 @@ import { type Source, useLive } from "./live.js"
 import { useClient } from "./provider.js"
 
 /** An empty name subscribes to nothing, for a component that does not know its channel yet. */
-export type Name = string | null | undefined
+export type Name<Text extends string = string> = Text | null | undefined
 
 export interface ChannelOptions extends SubscribeOptions {
   /** How many of the newest messages to hold. Default 100, or `history` if that is more. */
@@ -85,10 +88,10 @@ export function useStatus(): Status {
 }
 
 /** The channel's `history` and its messages since the component mounted, oldest first. */
-export function useChannel<Data = unknown>(
-  channel: Name,
+export function useChannel<Data = unknown, Channel extends string = string>(
+  channel: Name<Channel>,
   options: ChannelOptions = {},
-): readonly Message<Data>[] {
+): readonly Message<ChannelData<Channels, Channel, Data>>[] {
   const { limit = Math.max(100, options.history ?? 0) } = options
   const stable = useStable(options)
   const source = useMemo(
@@ -99,20 +102,20 @@ export function useChannel<Data = unknown>(
 }
 
 /** The newest data of each channel that matches the pattern, by channel. */
-export function usePattern<Data = unknown>(
-  pattern: Name,
+export function usePattern<Data = unknown, Pattern extends string = string>(
+  pattern: Name<Pattern>,
   options: PatternOptions = {},
-): ReadonlyMap<string, Data> {
+): ReadonlyMap<string, PatternData<Channels, Pattern, Data>> {
   const stable = useStable(options)
   const source = useMemo(() => collect("psubscribe", pattern, stable, createValues<Data>), [pattern, stable])
   return useLive(source) ?? NO_VALUES
 }
 
 /** The last points of each channel that matches the pattern, oldest first. An unchanged series is the same array. */
-export function useSeries<Data = unknown>(
-  pattern: Name,
+export function useSeries<Data = unknown, Pattern extends string = string>(
+  pattern: Name<Pattern>,
   options: SeriesOptions = {},
-): ReadonlyMap<string, readonly Point<Data>[]> {
+): ReadonlyMap<string, readonly Point<PatternData<Channels, Pattern, Data>>[]> {
   const { history = 60, limit = history || 60 } = options
   const stable = useStable({ ...options, history })
   const source = useMemo(
@@ -123,10 +126,10 @@ export function useSeries<Data = unknown>(
 }
 
 /** The channel's current value, or `undefined` while it has none. */
-export function useLatest<Data = unknown>(
-  channel: Name,
+export function useLatest<Data = unknown, Channel extends string = string>(
+  channel: Name<Channel>,
   options: Omit<SubscribeOptions, "latest" | "history" | "since"> = {},
-): Data | undefined {
+): ChannelData<Channels, Channel, Data> | undefined {
   const stable = useStable({ ...options, latest: true })
   const source = useMemo(() => collect("subscribe", channel, stable, createValues<Data>), [channel, stable])
   return useLive(source)?.get(channel ?? "")
