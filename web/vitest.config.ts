@@ -9,6 +9,7 @@ const NOT_OVER_THE_FALLBACK = {
   "test/console*.test.ts": "they test the console, which shows one node",
   "test/demos.test.ts": "the demos need --dev, which is for one machine with no proxy",
   "test/chat-example.test.ts": "the example starts its own gateway",
+  "test/testing-*.test.ts": "the in-memory gateway models WebSockets",
   "test/package.test.ts": "it tests the packaging",
 }
 

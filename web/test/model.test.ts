@@ -7,6 +7,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, test } from "vitest"
 import { startBackend } from "./backend"
+import { createDice } from "./dice"
 import { FALLBACK } from "./harness"
 import { createLedger, KEPT, NO_ECHO } from "./model-ledger"
 import { openPage, startDeployment } from "./model-world"
@@ -15,17 +16,6 @@ const STEPS = 40
 const CHANNELS = ["kept.1", "kept.2", "metrics.1", "metrics.2", "room"]
 const PATTERNS = ["kept.*", "metrics.*", "*"]
 const VIEWS = [{}, { limit: 0 }, { limit: 1 }, { users: ["alice"] }, { users: ["bob"] }]
-
-/** A Lehmer generator, warmed up so that neighbouring seeds differ. */
-function createDice(seed) {
-  let state = seed
-  function below(bound) {
-    state = (state * 48_271) % 2_147_483_647
-    return Math.floor((state / 2_147_483_647) * bound)
-  }
-  for (let i = 0; i < 4; i++) below(1)
-  return { below, pick: (choices) => choices[below(choices.length)] }
-}
 
 async function runModel(seed, { expect, onTestFinished }) {
   const [dice, traffic] = [createDice(seed), createDice(seed + 1e6)]

@@ -1,10 +1,20 @@
 // The packed tarball, as a user meets it: in a new Vite and React app outside the checkout, and in Node.
 import { execFile } from "node:child_process"
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs"
 import { createServer } from "node:http"
 import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { promisify } from "node:util"
+import { build } from "esbuild"
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
 import { launchChromium, listen, startGateway } from "./harness"
 
@@ -54,6 +64,15 @@ beforeAll(async () => {
     (name) => `${name}@${packages[`node_modules/${name}`].version}`,
   )
   await run("npm", ["install", "--prefer-offline", "--no-audit", "--no-fund", `./${tarball}`, ...others])
+
+  cpSync(join(web, "test/user"), app, { recursive: true })
+  // Linked from the checkout, where the lock file fixes all that they depend on.
+  for (const name of ["vitest", "jsdom", "@testing-library/react", "react", "react-dom", "@types/react"]) {
+    const link = join(app, "unit/node_modules", name)
+    mkdirSync(dirname(link), { recursive: true })
+    symlinkSync(join(web, "node_modules", name), link)
+  }
+  cpSync(join(app, "node_modules/@sluice"), join(app, "unit/node_modules/@sluice"), { recursive: true })
 }, 180_000)
 
 afterAll(() => rmSync(app, { recursive: true }))
@@ -76,6 +95,57 @@ test("a Vite and React app type-checks, and receives messages", async () => {
   await page.goto(`${origin}/#${encodeURIComponent(JSON.stringify(settings))}`)
   await expect.poll(() => gateway.publish("orders", { item: "tea" })).toEqual({ receivers: 1 })
   await expect.poll(() => page.textContent("main")).toBe("tea")
+})
+
+// One program for each file, since a declaration of Channels holds for a whole program.
+test.for(["types/untyped.ts", "types/by-channel.ts", "types/declared.tsx", "unit/hooks.test.tsx"])(
+  "%s type-checks",
+  async (file) => {
+    const options =
+      "--ignoreConfig --strict --noEmit --jsx react-jsx --module nodenext --target es2022".split(" ")
+    if (file.startsWith("unit")) options.push("--skipLibCheck") // Vitest's own types need Node's.
+    expect(await run("npm", ["exec", "--no", "--", "tsc", ...options, file])).toBe("")
+  },
+)
+
+test("the hooks run under Testing Library, on the test gateway", async () => {
+  const options = "run --environment jsdom --globals --testTimeout 30000 --reporter json".split(" ")
+  const report = await run(
+    process.execPath,
+    ["node_modules/vitest/vitest.mjs", ...options],
+    join(app, "unit"),
+  )
+  const { numPassedTests, numTotalTests } = JSON.parse(report)
+  expect(numPassedTests).toBe(numTotalTests)
+  expect(numPassedTests).toBeGreaterThan(0)
+})
+
+test("the test gateway needs no React and no WebSocket, and Node exits after close", async () => {
+  const source = `
+    import { createRequire } from "node:module"
+    import { createTestGateway } from "@sluice/client/testing"
+    globalThis.WebSocket = globalThis.fetch = () => process.exit(1)
+    const gateway = createTestGateway()
+    gateway.connect("alice").subscribe("room", ({ data }) => console.log(data), { interval: 3_600_000 })
+    await gateway.publish("room", "in memory")
+    console.log(Object.keys(createRequire(import.meta.url).cache).length, "CommonJS modules")
+    gateway.close()`
+  expect(await runNode(source)).toBe("in memory\n0 CommonJS modules")
+})
+
+test("the test gateway stays out of an app's bundle", async () => {
+  const { metafile } = await build({
+    stdin: {
+      contents: 'export * from "@sluice/client"; export * from "@sluice/client/react"',
+      resolveDir: app,
+    },
+    bundle: true,
+    write: false,
+    metafile: true,
+  })
+  const files = Object.keys(metafile.inputs).join()
+  expect(files).toContain("lib/client.js")
+  expect(files).not.toContain("lib/testing")
 })
 
 test("rendering on a server opens nothing", async () => {

@@ -1,23 +1,12 @@
 import { useEffect, useState } from "react"
 import type { Client, Stop } from "../index.js"
+import { createBatch, SCHEDULE, type Schedule } from "./batch.js"
 import { useClient } from "./provider.js"
 
 /** Starts listening. It calls `show` on each change; `read` runs at most once a frame. */
 export type Source<Value> = (client: Client, show: (read: () => Value) => void) => Stop | undefined
 
-/** All hooks share one frame callback, so React makes one render of their updates. */
-const due = new Set<() => void>()
-
-function nextFrame(update: () => void) {
-  if (due.size === 0) requestAnimationFrame(flush)
-  due.add(update)
-}
-
-function flush() {
-  const updates = [...due]
-  due.clear()
-  for (const update of updates) update()
-}
+const nextFrame = createBatch((flush) => requestAnimationFrame(flush))
 
 /** What a memoised source last showed. A value from an earlier source or client is never returned. */
 export function useLive<Value>(source: Source<Value>): Value | undefined {
@@ -26,11 +15,12 @@ export function useLive<Value>(source: Source<Value>): Value | undefined {
 
   useEffect(() => {
     if (!client) return
+    const schedule = (client as { [SCHEDULE]?: Schedule })[SCHEDULE] ?? nextFrame
     let read: (() => Value) | undefined
     const update = () => read && setShown({ client, source, value: read() })
     const stop = source(client, (next) => {
       read = next
-      nextFrame(update)
+      schedule(update)
     })
     return () => {
       read = undefined

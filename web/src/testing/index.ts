@@ -1,0 +1,2 @@
+export { createTestGateway } from "./gateway.js"
+export type * from "./types.js"
