@@ -23,7 +23,7 @@ func (rules compressionRules) cover(channel string) bool {
 	return i >= 0 && rules[i].Compress
 }
 
-// alike narrows the joins of runLength, so that the channels of a run are all compressed, or none is.
+// alike narrows runLength's argument joins, so that the channels of a run are all compressed, or none is.
 func (rules compressionRules) alike(first string, joins func(channel string) bool) func(string) bool {
 	return func(channel string) bool {
 		return (len(rules) == 0 || rules.cover(channel) == rules.cover(first)) && joins(channel)

@@ -10,8 +10,8 @@ import (
 const (
 	// largePayload is the size from which all deliveries of a message share one copy of its payload.
 	largePayload = 8 << 10
-	// envelopeGuess stands for a delivery's framing when it is measured before it is encoded.
-	envelopeGuess = 96
+	// framingEstimate stands for a delivery's framing when it is measured before it is encoded.
+	framingEstimate = 96
 )
 
 // An encoder encodes one run at a time, once for each format in use.
@@ -40,9 +40,9 @@ type sharedPayload struct {
 	chunk  *queue.Chunk
 }
 
-// sizeGuess returns about how many bytes a delivery takes.
-func sizeGuess(m *engine.Message, via engine.Name) int {
-	size := len(m.Data) + len(m.Channel) + len(m.From) + envelopeGuess
+// estimateSize returns about how many bytes a delivery takes.
+func estimateSize(m *engine.Message, via engine.Name) int {
+	size := len(m.Data) + len(m.Channel) + len(m.From) + framingEstimate
 	if via.Pattern {
 		size += len(via.Text)
 	}
@@ -54,7 +54,7 @@ func sizeGuess(m *engine.Message, via engine.Name) int {
 func runLength(via engine.Name, messages []engine.Message, bytes int, joins func(channel string) bool) int {
 	for i := range messages {
 		m := &messages[i]
-		if bytes -= sizeGuess(m, via); len(m.Data) >= largePayload || bytes < 0 {
+		if bytes -= estimateSize(m, via); len(m.Data) >= largePayload || bytes < 0 {
 			return max(i, 1)
 		}
 		if i > 0 && (m.Skip != messages[0].Skip || m.Channel != messages[i-1].Channel && !joins(m.Channel)) {

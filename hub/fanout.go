@@ -141,10 +141,10 @@ func (f *fanout) deliverFrom(members []member, next, receivers *int) {
 	}
 }
 
-// settle follows each run, under none of the hub's locks. It returns the queues where this run found our writers
+// endRun follows each run, under none of the hub's locks. It returns the queues where this run found our writers
 // lagging, which are valid until the next.
-func (f *fanout) settle() (congested []*queue.Queue) {
-	if f.audit.slowChannel != "" || f.audit.copies != nil || f.audit.own != nil {
+func (f *fanout) endRun() (congested []*queue.Queue) {
+	if f.audit.hasCharges() {
 		f.audit.charge(f.hub)
 	}
 	f.hub.queues.Evict()

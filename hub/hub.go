@@ -7,7 +7,6 @@ package hub
 
 import (
 	"context"
-	"fmt"
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
@@ -57,7 +56,7 @@ type Hub struct {
 	retention   atomic.Pointer[engine.Retention]
 	compression atomic.Pointer[compressionRules]
 	pages       *pages
-	stream      stream
+	relayPacer  relayPacer
 
 	subscriptions atomic.Int64
 	paused        sync.Map // each *pause, by its *subscription, which so stays small
@@ -74,7 +73,6 @@ func New(options Options) (*Hub, error) {
 	}
 	h.queues = queue.NewGroup(options.Limits, options.Written)
 	h.pages = newPages(h.queues)
-	h.setCompression(options.Retention.Rules)
 	var err error
 	if h.engine, err = options.Engine(receiver{h}); err != nil {
 		h.queues.Close()
@@ -127,65 +125,3 @@ func (h *Hub) Nodes() engine.Nodes { return h.engine.Nodes }
 
 // Allows reports why the engine may not touch a name.
 func (h *Hub) Allows(name engine.Name) error { return h.engine.Bus.Check(name) }
-
-// CheckSize refuses a payload over the limit, and a message that would drop everyone who gets it.
-func (h *Hub) CheckSize(m *engine.Message) error {
-	limits := h.queues.Limits()
-	if limits.MaxPayload > 0 && queue.Size(len(m.Data)) > limits.MaxPayload {
-		return fmt.Errorf("%w: the payload is %d bytes, and max-message-size is %v", engine.ErrTooLarge, len(m.Data), limits.MaxPayload)
-	}
-	// Escaping makes six bytes of one at most, so most messages need no closer look.
-	hard := limits.Buffer.Hard
-	if hard.Reached(6*(len(m.Data)+4*engine.MaxName)) && hard.Reached(h.frameSize(m)) {
-		return fmt.Errorf("%w: with its framing it could reach the hard limit of client-output-buffer-limit, %v", engine.ErrTooLarge, hard)
-	}
-	return nil
-}
-
-// frameSize measures a copy. A pointer that reaches a function value escapes, which would put every message on the heap.
-func (h *Hub) frameSize(m *engine.Message) int {
-	measured := *m
-	size := h.options.FrameSize(&measured)
-	m.Rendered = measured.Rendered
-	return size
-}
-
-// Publish sends messages that have passed Name.Check, Allows and CheckSize, in order, and fills in results.
-// It waits while our own writers lag for its receivers, but never for a slow reader.
-func (h *Hub) Publish(messages []engine.Message, results []engine.Result) {
-	if len(messages) == 0 {
-		return
-	}
-	clear(results)
-	h.engine.Bus.Publish(messages, results)
-	var count, bytes int
-	for i := range messages {
-		if results[i].Err == nil {
-			count, bytes = count+1, bytes+len(messages[i].Data)
-		}
-	}
-	counters := h.shardOf(messages[0].Channel)
-	counters.published.Add(uint64(count))
-	counters.publishedBytes.Add(uint64(bytes))
-}
-
-// Stats are a hub's running totals and present load.
-type Stats struct {
-	Published, PublishedBytes uint64 // accepted by this node
-	Delivered                 uint64 // copies queued on this node
-	Subscriptions             int
-	QueuedBytes               int   // summed over the sessions that are behind
-	HeldBytes                 int64 // what maxmemory-clients counts
-}
-
-// Stats returns the current figures.
-func (h *Hub) Stats() Stats {
-	stats := Stats{Subscriptions: int(h.subscriptions.Load())}
-	for i := range h.shards {
-		stats.Published += h.shards[i].published.Load()
-		stats.PublishedBytes += h.shards[i].publishedBytes.Load()
-		stats.Delivered += h.shards[i].delivered.Load()
-	}
-	stats.QueuedBytes, stats.HeldBytes = h.queues.Usage()
-	return stats
-}

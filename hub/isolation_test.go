@@ -45,7 +45,7 @@ func TestAStuckWriterDoesNotStopTheStreamFromOtherNodes(t *testing.T) {
 		for range 100 {
 			receiver{h}.Relay([]engine.Message{{Channel: "a", Data: []byte(sized(100_000))}})
 		}
-		expect(t, "the wait", time.Since(start), streamPatience)
+		expect(t, "the wait", time.Since(start), maxRelayWait)
 		stuck.expectDropped(t, queue.HardLimit)
 	})
 }
@@ -89,7 +89,7 @@ func TestTheStreamWaitsOnceForManyStuckWriters(t *testing.T) {
 			}
 			receiver{h}.Relay([]engine.Message{{Channel: "a", Data: []byte(sized(100_000))}})
 		}
-		expect(t, "the wait", time.Since(start), streamPatience)
+		expect(t, "the wait", time.Since(start), maxRelayWait)
 	})
 }
 

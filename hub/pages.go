@@ -15,13 +15,13 @@ import (
 const (
 	// Pages take this much at most, or an eighth of the memory budget. A further read waits until some are done with.
 	maxPageMemory = 32 << 20
-	// pageLife is how long a page is kept for readers that come to it later than the first.
-	pageLife     = time.Second
+	// pageTTL is how long a page is kept for readers that come to it later than the first.
+	pageTTL      = time.Second
 	pageOverhead = 512
 
-	// A page that several have wanted is not read again until so many times its reading has passed, so that more share the next.
-	restFactor  = 8
-	longestRest = 250 * time.Millisecond
+	// A page that several readers have shared is not read again for so many times the duration of its read, so that more share the next.
+	cooldownFactor = 8
+	maxCooldown    = 250 * time.Millisecond
 )
 
 var errReadFailed = fmt.Errorf("%w: the read failed", engine.ErrUnavailable)
@@ -34,7 +34,7 @@ type pages struct {
 	mu      sync.Mutex
 	room    sync.Cond
 	newest  map[pageKey]*page
-	unused  list.List // of *page, by how long
+	unused  list.List // of *page, the longest unused first
 	bytes   int       // in pages that have been read
 	reading int
 	expiry  *time.Timer
@@ -84,7 +84,7 @@ type page struct {
 	begun, through uint64
 	users, bytes   int
 	shared         bool
-	restUntil      time.Time
+	cooldownUntil  time.Time
 	unused         *list.Element
 	unusedSince    time.Time
 }
@@ -92,10 +92,11 @@ type page struct {
 func newPages(queues *queue.Group) *pages {
 	all := &pages{queues: queues, newest: map[pageKey]*page{}}
 	all.room.L = &all.mu
-	all.expiry = time.AfterFunc(math.MaxInt64, func() { all.expire(pageLife) })
+	all.expiry = time.AfterFunc(math.MaxInt64, func() { all.expire(pageTTL) })
 	return all
 }
 
+// now returns a reading of a logical clock, which never gives the same twice.
 func (all *pages) now() uint64 { return all.clock.Add(1) }
 
 // get returns a page that must be released, or an error.
@@ -132,6 +133,7 @@ func (all *pages) joinOrRead(r *pageRequest) (*page, error) {
 	return p, nil
 }
 
+// join finds a read that serves the request. With orAdd it adds one if there is none, which the caller must begin and finish.
 func (all *pages) join(r *pageRequest, orAdd bool) (p, previous *page, isNew bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -149,15 +151,16 @@ func (all *pages) join(r *pageRequest, orAdd bool) (p, previous *page, isNew boo
 	if p.users, p.shared = p.users+1, true; p.unused != nil {
 		all.unused.Remove(p.unused)
 		p.unused = nil
-		all.queues.Share(p.bytes)
+		all.queues.CountShared(p.bytes)
 	}
 	return p, nil, false
 }
 
+// begin waits for the previous read of the same page, for its cooldown, and for memory.
 func (all *pages) begin(p, previous *page) {
 	if previous != nil {
 		<-previous.done
-		time.Sleep(time.Until(previous.restUntil))
+		time.Sleep(time.Until(previous.cooldownUntil))
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -174,7 +177,7 @@ func (all *pages) finish(p *page, begun time.Time) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.reading--; p.shared {
-		p.restUntil = time.Now().Add(min(restFactor*time.Since(begun), longestRest))
+		p.cooldownUntil = time.Now().Add(min(cooldownFactor*time.Since(begun), maxCooldown))
 	}
 	if p.err != nil {
 		all.unlist(p)
@@ -188,13 +191,13 @@ func (all *pages) grow(p *page, bytes int) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	p.bytes, all.bytes = p.bytes+bytes, all.bytes+bytes
-	all.queues.Share(bytes)
+	all.queues.CountShared(bytes)
 }
 
 func (p *page) size() int {
 	size := pageOverhead
 	for i := range p.Messages {
-		size += sizeGuess(&p.Messages[i], engine.Name{})
+		size += estimateSize(&p.Messages[i], engine.Name{})
 	}
 	for i := range p.entries {
 		size += entrySize(&p.entries[i])
@@ -208,9 +211,9 @@ func (all *pages) release(p *page) {
 	if p.users--; p.users > 0 {
 		return
 	}
-	all.queues.Share(-p.bytes) // it is held for no client now
+	all.queues.CountShared(-p.bytes) // it is held for no client now
 	if p.unused, p.unusedSince = all.unused.PushBack(p), time.Now(); all.unused.Len() == 1 {
-		all.expiry.Reset(pageLife)
+		all.expiry.Reset(pageTTL)
 	}
 	all.makeRoom(0)
 	all.room.Signal()
@@ -236,7 +239,7 @@ func (all *pages) expire(age time.Duration) {
 	defer all.mu.Unlock()
 	for all.unused.Len() > 0 {
 		if left := age - time.Since(all.unused.Front().Value.(*page).unusedSince); left > 0 {
-			all.expiry.Reset(max(left, pageLife/8))
+			all.expiry.Reset(max(left, pageTTL/8))
 			return
 		}
 		all.forgetOldest()

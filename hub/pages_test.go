@@ -133,7 +133,7 @@ func TestThoseWhoWantAPageTogetherShareTheNextRead(t *testing.T) {
 		expect(t, "the others", strings.Count(strings.Join(got, ""), "read 2 through 99"), 99)
 		expect(t, "one who began before, and comes late", get(early, 99), "read 2 through 99")
 		expect(t, "one who wants more", get(early, 100), "read 3 through 100")
-		time.Sleep(2 * pageLife)
+		time.Sleep(2 * pageTTL)
 		synctest.Wait()
 		expect(t, "pages left behind", len(all.newest)+all.bytes, 0)
 	})
@@ -197,7 +197,7 @@ func TestAgesOnASharedPageStayTrue(t *testing.T) {
 		p, _ := h.historyPage(Unmetered{}, nameOf("a"), 1, engine.Place{}, h.pages.now())
 		defer h.pages.release(p)
 		for _, want := range []string{"1s", "1s", "1.3s"} {
-			expect(t, "the age", string(p.encoded.in(h, p, valueStyle{format: ages})[0].All().Head.Bytes()), want)
+			expect(t, "the age", string(h.runsOf(p, pageStyle{format: ages})[0].All().Head.Bytes()), want)
 			time.Sleep(150 * time.Millisecond)
 		}
 	})

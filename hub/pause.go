@@ -29,7 +29,7 @@ func (s *Subscriber) Pause(name engine.Name) {
 	s.hub.paused.Store(sub, p)
 }
 
-// Resume has a paused subscription go on as after any gap: with word of it, and a new snapshot and presence list.
+// Resume continues a paused subscription as after any gap: with a gap event, a new snapshot and a new presence list.
 func (s *Subscriber) Resume(name engine.Name) {
 	sub := s.lookUp(name)
 	p := s.hub.endPause(sub)

@@ -28,7 +28,7 @@ func (h *Hub) PresenceFor(payer Payer, channel string) ([]engine.Entry, error) {
 }
 
 func entrySize(entry *engine.Entry) int {
-	return len(entry.ID) + len(entry.Session) + len(entry.User) + len(entry.Key) + len(entry.State) + envelopeGuess
+	return len(entry.ID) + len(entry.Session) + len(entry.User) + len(entry.Key) + len(entry.State) + framingEstimate
 }
 
 // PresenceOf returns the entries of some users, in no order, and the number of distinct users in the whole channel.
@@ -58,7 +58,7 @@ func (h *Hub) PresenceOf(payer Payer, channel string, users []string) (entries [
 	return entries, CountUsers(all), err
 }
 
-// lookUp answers from the roster and the changes that wait for it, unless those are in doubt.
+// lookUp answers from the roster and the changes that wait for it, unless the roster has yet to be read.
 func (w *watchers) lookUp(payer Payer, wanted map[person]bool) (entries []engine.Entry, total int, known bool) {
 	var waiting map[string]change
 	defer func() { payer.ChargeRead(readWork + time.Duration(len(wanted)+len(waiting)+len(entries))*itemWork) }()

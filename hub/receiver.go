@@ -18,7 +18,7 @@ func (r receiver) Deliver(messages []engine.Message, results []engine.Result) {
 			results[i].Receivers = receivers
 		}
 		messages, results = messages[length:], results[length:]
-		queue.AwaitWriters(f.settle(), 0)
+		queue.AwaitWriters(f.endRun(), 0)
 	}
 	f.release()
 }
@@ -29,7 +29,7 @@ func (r receiver) Relay(messages []engine.Message) {
 		good := r.firstUnacceptable(messages)
 		for rest := messages[:good]; len(rest) > 0; {
 			length, _ := f.deliverRun(rest)
-			r.stream.pace(rest[:length], f.settle(), r.queues.Limits())
+			r.relayPacer.pace(rest[:length], f.endRun(), r.queues.Limits())
 			rest = rest[length:]
 		}
 		if messages = messages[good:]; len(messages) > 0 {
@@ -38,14 +38,6 @@ func (r receiver) Relay(messages []engine.Message) {
 		}
 	}
 	f.release()
-}
-
-func (r receiver) Skipped(channel string) {
-	topics, s, _ := r.lockMatching(nil, channel)
-	s.Unlock()
-	for _, t := range topics {
-		r.Gap(t.name)
-	}
 }
 
 // firstUnacceptable returns the index of the first message that no client of ours could have published, or their number.
@@ -66,58 +58,19 @@ func (r receiver) Count(m *engine.Message) (count int) {
 	return count
 }
 
-func (r receiver) Gap(name engine.Name) {
-	var topics []*topic
-	if name == (engine.Name{}) {
-		topics = r.topics()
-	} else if t := r.find(name); t != nil {
-		topics = []*topic{t}
-	}
-	// The gap comes after all of the old openings, and before any of the new.
-	untold := map[*Subscriber]bool{}
-	var snapshots []*queue.Feed
-	for _, t := range topics {
-		for _, m := range t.interrupt() {
-			if untold[m.subscriber] = true; m.latest != nil {
-				m.latest.AwaitList()
-				snapshots = append(snapshots, m.latest.NewSnapshot())
-			}
-		}
-	}
-	for s := range untold {
-		s.tellGap(name)
-	}
-	for _, t := range topics {
-		if w := r.watchersOf(t.name); w != nil {
-			w.resetAll()
-		}
-	}
-	// Only now, so that the first read of each page serves them all.
-	for _, snapshot := range snapshots {
-		snapshot.Start(false)
-	}
-}
-
-func (s *Subscriber) tellGap(name engine.Name) {
-	defer s.Recover()
-	if frame := s.client().Missed(name); frame != nil {
-		s.Send(frame)
-	}
-}
-
 func (r receiver) MaxPayload() int { return int(r.queues.Limits().MaxPayload) }
 
 func (r receiver) PresenceDoubted() {
 	r.watchersMu.RLock()
 	defer r.watchersMu.RUnlock()
 	for _, w := range r.watchers {
-		w.resetAll()
+		w.reloadRoster()
 	}
 }
 
 func (r receiver) PresenceChanged(channel, id string, entry *engine.Entry) {
 	if w := r.watchersOf(engine.Name{Text: channel}); w != nil {
-		w.note(id, entry)
+		w.noteChange(id, entry)
 	}
 }
 

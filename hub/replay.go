@@ -86,7 +86,7 @@ func (r *replay) NextPage(feed *queue.Feed) (done bool, _ error) {
 
 func (r *replay) size(messages []engine.Message) (bytes int) {
 	for i := range messages {
-		bytes += sizeGuess(&messages[i], r.name) + envelopeGuess
+		bytes += estimateSize(&messages[i], r.name) + framingEstimate
 	}
 	return bytes
 }

@@ -25,24 +25,24 @@ func personOf(entry *engine.Entry) person {
 
 // A roster is a channel's entries by person, with the people in the order of their arrival. The zero value is empty.
 type roster struct {
-	entries   map[string]*listing // by ID
-	people    map[person]*attendee
-	byArrival btree.Map[int, *attendee]
+	entries   map[string]*rosterItem // by ID
+	people    map[person]*rosterPerson
+	byArrival btree.Map[int, *rosterPerson]
 	clock     int // numbers arrivals and changes, from 1
 	bytes     int
 }
 
-type attendee struct {
+type rosterPerson struct {
 	person
-	arrival  int
-	listings []*listing
+	arrival int
+	items   []*rosterItem
 }
 
-// A listing is an entry in a roster.
-type listing struct {
+// A rosterItem is an entry with its place in a roster.
+type rosterItem struct {
 	entry   *engine.Entry
-	owner   *attendee
-	place   int // in owner.listings
+	owner   *rosterPerson
+	place   int // in owner.items
 	changed int
 }
 
@@ -54,14 +54,14 @@ type change struct {
 }
 
 // An update is what a change did to a roster. One side may be nil.
-type update struct{ before, after *listing }
+type update struct{ before, after *rosterItem }
 
 func (r *roster) total() int { return len(r.people) }
 
 // apply takes at most one change for each entry. Someone whose entries are all replaced by them keeps their place.
 func (r *roster) apply(changes []change) (updates []update) {
 	if r.entries == nil {
-		r.entries, r.people = map[string]*listing{}, map[person]*attendee{}
+		r.entries, r.people = map[string]*rosterItem{}, map[person]*rosterPerson{}
 	}
 	for _, c := range changes {
 		u := update{before: r.entries[c.id]}
@@ -76,7 +76,7 @@ func (r *roster) apply(changes []change) (updates []update) {
 		}
 	}
 	for _, u := range updates {
-		if u.before != nil && len(u.before.owner.listings) == 0 {
+		if u.before != nil && len(u.before.owner.items) == 0 {
 			delete(r.people, u.before.owner.person)
 			r.byArrival.Delete(u.before.owner.arrival)
 		}
@@ -97,30 +97,29 @@ func (r *roster) replace(entries []engine.Entry) {
 	r.apply(changes)
 }
 
-func (r *roster) add(entry *engine.Entry) *listing {
+func (r *roster) add(entry *engine.Entry) *rosterItem {
 	r.clock++
 	owner := r.people[personOf(entry)]
 	if owner == nil {
-		owner = &attendee{person: personOf(entry), arrival: r.clock}
+		owner = &rosterPerson{person: personOf(entry), arrival: r.clock}
 		r.people[owner.person] = owner
 		r.byArrival.Set(owner.arrival, owner)
 	}
-	added := &listing{entry, owner, len(owner.listings), r.clock}
-	r.entries[entry.ID], owner.listings = added, append(owner.listings, added)
+	added := &rosterItem{entry, owner, len(owner.items), r.clock}
+	r.entries[entry.ID], owner.items = added, append(owner.items, added)
 	r.bytes += entrySize(entry) + rosterOverhead
 	return added
 }
 
-func (r *roster) remove(l *listing) {
-	listings, last := l.owner.listings, len(l.owner.listings)-1
-	listings[last].place = l.place
-	listings[l.place], listings[last] = listings[last], nil
-	l.owner.listings = shrunk(listings[:last])
+func (r *roster) remove(l *rosterItem) {
+	items := l.owner.items
+	items[len(items)-1].place = l.place
+	l.owner.items = swapRemove(items, l.place)
 	delete(r.entries, l.entry.ID)
 	r.bytes -= entrySize(l.entry) + rosterOverhead
 }
 
-// lastArrival returns a number that the earliest so many people arrived by, and no others.
+// lastArrival returns a cut-off: the first so many people arrived no later than that, and all others after it.
 func (r *roster) lastArrival(people int) int {
 	if people >= r.total() && people > 0 {
 		return r.clock
@@ -129,20 +128,20 @@ func (r *roster) lastArrival(people int) int {
 	return arrival
 }
 
-// arrivedBetween returns the listings of those who arrived later than after, and no later than through.
-func (r *roster) arrivedBetween(after, through int) (listings []*listing) {
-	r.byArrival.Ascend(after+1, func(arrival int, a *attendee) bool {
+// arrivedBetween returns the items of those who arrived later than after, and no later than through.
+func (r *roster) arrivedBetween(after, through int) (items []*rosterItem) {
+	r.byArrival.Ascend(after+1, func(arrival int, a *rosterPerson) bool {
 		if arrival <= through {
-			listings = append(listings, a.listings...)
+			items = append(items, a.items...)
 		}
 		return arrival < through
 	})
-	return listings
+	return items
 }
 
-func (r *roster) listingsOf(p person) []*listing {
+func (r *roster) itemsOf(p person) []*rosterItem {
 	if a := r.people[p]; a != nil {
-		return a.listings
+		return a.items
 	}
 	return nil
 }
@@ -150,7 +149,7 @@ func (r *roster) listingsOf(p person) []*listing {
 // preview returns some people's entries, and the total, as they will be after the changes.
 func (r *roster) preview(changes map[string]change, wanted map[person]bool) (entries []engine.Entry, total int) {
 	for p := range wanted {
-		for _, l := range r.listingsOf(p) {
+		for _, l := range r.itemsOf(p) {
 			if _, changed := changes[l.entry.ID]; !changed {
 				entries = append(entries, *l.entry)
 			}
@@ -169,17 +168,17 @@ func (r *roster) preview(changes map[string]change, wanted map[person]bool) (ent
 	}
 	total = r.total()
 	for p, gain := range gained {
-		had := len(r.listingsOf(p))
+		had := len(r.itemsOf(p))
 		total += min(had+gain, 1) - min(had, 1)
 	}
 	return entries, total
 }
 
-// newestLast sorts the listings, and returns their entries.
-func newestLast(listings []*listing) []engine.Entry {
-	slices.SortFunc(listings, func(a, b *listing) int { return cmp.Compare(a.changed, b.changed) })
-	entries := slices.Grow([]engine.Entry(nil), len(listings))
-	for _, l := range listings {
+// entriesByChange sorts the items by their last change, and returns their entries.
+func entriesByChange(items []*rosterItem) []engine.Entry {
+	slices.SortFunc(items, func(a, b *rosterItem) int { return cmp.Compare(a.changed, b.changed) })
+	entries := slices.Grow([]engine.Entry(nil), len(items))
+	for _, l := range items {
 		entries = append(entries, *l.entry)
 	}
 	return entries

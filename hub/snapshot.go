@@ -2,8 +2,6 @@ package hub
 
 import (
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
@@ -15,10 +13,10 @@ type snapshot struct {
 	subscriber *Subscriber
 	name       engine.Name
 	since      uint64 // when it began, by the pages' clock
-	marked     bool   // its messages say that they are a snapshot's
+	marked     bool   // its messages have Snapshot set
 	from, next string // the channels that the page begins with, and to go on from
 	warned     bool   // that a value is missing or may be stale
-	synced     bool   // the reader takes what does not follow a gap as gone
+	synced     bool   // the reader gets a synced event, and then forgets every channel that it has not had since the last gap
 }
 
 func (s *snapshot) NextPage(feed *queue.Feed) (done bool, _ error) {
@@ -38,7 +36,7 @@ func (s *snapshot) NextPage(feed *queue.Feed) (done bool, _ error) {
 	}
 	written, whole := 0, false
 	feed.InTurn(p.encoded.size, func() {
-		written, whole = s.write(feed, p.encoded.in(h, p, valueStyle{s.subscriber.format.Load(), s.marked}))
+		written, whole = s.write(feed, h.runsOf(p, pageStyle{s.subscriber.format.Load(), s.marked}))
 	})
 	if client.ChargeRead(CopyWork(written)); whole {
 		s.from = p.Next
@@ -47,7 +45,7 @@ func (s *snapshot) NextPage(feed *queue.Feed) (done bool, _ error) {
 }
 
 // write stops when the feed is full, so that a stalled reader holds a name, and no page.
-func (s *snapshot) write(feed *queue.Feed, runs []*values) (written int, whole bool) {
+func (s *snapshot) write(feed *queue.Feed, runs packedRuns) (written int, whole bool) {
 	for _, run := range runs {
 		first, _ := slices.BinarySearch(run.keys, s.next)
 		if first == len(run.keys) {
@@ -56,7 +54,7 @@ func (s *snapshot) write(feed *queue.Feed, runs []*values) (written int, whole b
 		if feed.Full() {
 			return written, false
 		}
-		feed.DeliverValues(run.keys[first:], func(from, to int) *queue.Delivery { return run.part(first+from, first+to) })
+		feed.DeliverValues(run.keys[first:], func(from, to int) *queue.Delivery { return run.Part(first+from, first+to) })
 		written, s.next = written+run.all.Size, run.keys[len(run.keys)-1]+"\x00"
 	}
 	return written, true
@@ -68,62 +66,9 @@ func (h *Hub) readValues(p *page) (err error) {
 	return err
 }
 
-// dropTooLarge leaves out what came by another way than this node.
+// dropTooLarge leaves out messages over this node's limits, which another node or a backend may have stored. It also notes the page's size.
 func (h *Hub) dropTooLarge(p *page) {
 	read := len(p.Messages)
 	p.Messages = slices.DeleteFunc(p.Messages, func(m engine.Message) bool { return h.CheckSize(&m) != nil })
 	p.Doubtful, p.encoded.size = p.Doubtful || len(p.Messages) < read, p.size()
-}
-
-// ageError is how far behind the ages in an encodedPage may fall before it is encoded again.
-const ageError = 200 * time.Millisecond
-
-// An encodedPage is a page of values, encoded once for each style that is wanted.
-type encodedPage struct {
-	size int // about
-
-	mu     sync.Mutex
-	styles map[valueStyle][]*values
-	made   time.Time // when the first of them was
-	bytes  int
-}
-
-type valueStyle struct {
-	format *Format
-	marked bool
-}
-
-func (e *encodedPage) in(h *Hub, p *page, style valueStyle) []*values {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if time.Since(e.made) > ageError {
-		h.pages.grow(p, -e.bytes)
-		e.styles, e.bytes, e.made = map[valueStyle][]*values{}, 0, time.Now()
-	}
-	runs, known := e.styles[style]
-	if known || len(p.Messages) == 0 {
-		return runs
-	}
-	f, one := h.newFanout(), make([]engine.Message, 1)
-	defer f.release()
-	waited := time.Since(p.readAt)
-	for i := range p.Messages {
-		one[0] = p.Messages[i]
-		one[0].Snapshot, one[0].Age = style.marked, one[0].Age+waited
-		// A history pauses only between channels, so its runs end there if they can.
-		step := h.queues.Step()
-		if p.key.kind == historyPage && i > 0 && one[0].Channel != p.Messages[i-1].Channel {
-			step /= 2
-		}
-		if f.load(p.key.name, one); len(one[0].Data) >= largePayload {
-			runs = append(runs, largeValue(one[0].Channel, f.in(style.format).All()))
-		} else {
-			runs = appendValue(runs, style.format, one[0].Channel, f.borrow(style.format, one), h.compressionOf(style.format, one), step)
-		}
-		number(runs, one[0].Position.Seq)
-	}
-	bytes := seal(runs)
-	h.pages.grow(p, bytes)
-	e.styles[style], e.bytes = runs, e.bytes+bytes
-	return runs
 }

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// indexFrom is the number of subscriptions from which a map is worth its memory, and from which the budget counts them.
-	indexFrom = 16
-	// subscriptionOverhead is what it counts for one, beside its name, if it has a topic to itself.
+	// minIndexed is the number of subscriptions from which a map is worth its memory, and from which the budget counts them.
+	minIndexed = 16
+	// subscriptionOverhead is what the budget counts for a subscription, beside its name, if it has a topic to itself.
 	subscriptionOverhead = 256
 )
 
@@ -62,11 +62,11 @@ func (sub *subscription) size() int {
 }
 
 type subscription struct {
-	topic  *topic
-	place  int32 // in topic.members, and guarded with them
-	own    int32 // in the subscriber's subscriptions
-	watch  *watch
-	permit Permit
+	topic    *topic
+	place    int32 // in topic.members, and guarded with them
+	ownPlace int32 // in the subscriber's subscriptions
+	watch    *watch
+	permit   Permit
 }
 
 const notPlaced = -1
@@ -184,14 +184,14 @@ func (s *Subscriber) lookUp(name engine.Name) *subscription {
 }
 
 func (s *Subscriber) remember(sub *subscription) {
-	sub.own = int32(len(s.subscriptions))
+	sub.ownPlace = int32(len(s.subscriptions))
 	s.subscriptions = append(s.subscriptions, sub)
 	s.count.Add(1)
 	s.hub.subscriptions.Add(1)
 	if s.index != nil {
 		s.index.add(sub)
-	} else if len(s.subscriptions) == indexFrom {
-		s.index = &subscriptionIndex{make(map[engine.Name]*subscription, indexFrom), s.hub.NewHolding(s.Owner())}
+	} else if len(s.subscriptions) == minIndexed {
+		s.index = &subscriptionIndex{make(map[engine.Name]*subscription, minIndexed), s.hub.NewHolding(s.Owner())}
 		for _, sub := range s.subscriptions {
 			s.index.add(sub)
 		}
@@ -200,10 +200,8 @@ func (s *Subscriber) remember(sub *subscription) {
 
 func (s *Subscriber) forget(sub *subscription) {
 	last := len(s.subscriptions) - 1
-	s.subscriptions[last].own = sub.own
-	s.subscriptions[sub.own] = s.subscriptions[last]
-	s.subscriptions[last] = nil
-	s.subscriptions = shrunk(s.subscriptions[:last])
+	s.subscriptions[last].ownPlace = sub.ownPlace
+	s.subscriptions = swapRemove(s.subscriptions, int(sub.ownPlace))
 	s.count.Add(-1)
 	s.hub.subscriptions.Add(-1)
 	if s.index != nil {

@@ -25,8 +25,8 @@ type throttle struct {
 	viewers []viewer
 	joins   uint64
 
-	channels map[string]*throttled
-	running  []*throttled // the same, by the end of their intervals
+	channels map[string]*throttledChannel
+	running  []*throttledChannel // the same, by the end of their intervals
 	timer    *time.Timer
 	memory   *queue.Holding
 
@@ -38,27 +38,28 @@ type viewer struct {
 	number uint64
 }
 
-// An audience is the viewers whose numbers are above after, up to through, apart from the sender that is to be skipped.
-type audience struct {
+// A viewerRange is the viewers whose numbers are above after, up to through, apart from the sender that is to be skipped.
+type viewerRange struct {
 	after, through uint64
 	skip           string
 }
 
-func (a audience) empty() bool { return a.after >= a.through }
+func (a viewerRange) empty() bool { return a.after >= a.through }
 
-// A throttled is a channel whose interval is running.
-type throttled struct {
-	dueValue        // its newest, and those who lack that
+// A throttledChannel is one whose interval is running.
+type throttledChannel struct {
+	dueValue        // its newest value, and the viewers who have not had it
 	seen     uint64 // the viewers up to this number were there for its last message
-	rested   uint64 // and those up to this one have had nothing since the interval began
+	eligible uint64 // and those up to this one have had nothing in this interval, so may have a value at its end
 	until    time.Time
 }
 
+// A dueValue is a value and the viewers who are to get it.
 type dueValue struct {
 	channel string
 	value   queue.Delivery
 	seq     uint64
-	audience
+	viewerRange
 }
 
 func (t *topic) throttleFor(s *Subscriber, interval time.Duration) *throttle {
@@ -87,15 +88,14 @@ func (th *throttle) remove(place int, flush bool) member {
 		th.flush(th.viewers[place : place+1])
 	}
 	th.viewers[last].subscription.place = int32(place)
-	th.viewers[place], th.viewers[last] = th.viewers[last], viewer{}
-	if th.viewers = shrunk(th.viewers[:last]); last == 0 {
+	if th.viewers = swapRemove(th.viewers, place); last == 0 {
 		th.clear()
 		th.topic.throttles = slices.DeleteFunc(th.topic.throttles, func(other *throttle) bool { return other == th })
 	}
 	return removed.member
 }
 
-// count returns the number of viewers other than the session named by skip.
+// count returns the number of viewers that a message with that Skip reaches.
 func (th *throttle) count(skip string) int {
 	if skip != "" && slices.ContainsFunc(th.viewers, func(v viewer) bool { return v.subscriber.leftOutBy(skip) }) {
 		return len(th.viewers) - 1
@@ -113,15 +113,15 @@ func (th *throttle) deliver(run queue.Run, skip string, congested []*queue.Queue
 		}
 		c := th.channels[channel]
 		if c == nil {
-			c = &throttled{dueValue: dueValue{channel: channel}, rested: th.joins}
+			c = &throttledChannel{dueValue: dueValue{channel: channel}, eligible: th.joins}
 			th.channels[channel], grown = c, grown+throttledOverhead+len(channel)
 			th.begin(c)
 		}
 		value := run.One(i).Detached()
-		th.addDue(dueValue{channel, value, run.Seq(i), audience{c.seen, th.joins, skip}})
+		th.addDue(dueValue{channel, value, run.Seq(i), viewerRange{c.seen, th.joins, skip}})
 		if c.seen > 0 {
 			grown += value.Size - c.value.Size
-			c.value, c.seq, c.audience = value, run.Seq(i), audience{0, c.seen, skip}
+			c.value, c.seq, c.viewerRange = value, run.Seq(i), viewerRange{0, c.seen, skip}
 		}
 		c.seen = th.joins
 	}
@@ -131,7 +131,7 @@ func (th *throttle) deliver(run queue.Run, skip string, congested []*queue.Queue
 	return th.send(th.viewers, congested)
 }
 
-func (th *throttle) begin(c *throttled) {
+func (th *throttle) begin(c *throttledChannel) {
 	c.until = time.Now().Add(th.interval)
 	if th.running = append(th.running, c); len(th.running) > 1 {
 		return
@@ -156,8 +156,8 @@ func (th *throttle) endIntervals() {
 			freed += throttledOverhead + len(c.channel)
 			continue
 		}
-		th.addDue(dueValue{c.channel, c.value, c.seq, audience{c.after, min(c.through, c.rested), c.skip}})
-		if c.after, c.rested = max(c.after, c.rested), c.seen; c.empty() {
+		th.addDue(dueValue{c.channel, c.value, c.seq, viewerRange{c.after, min(c.through, c.eligible), c.skip}})
+		if c.after, c.eligible = max(c.after, c.eligible), c.seen; c.empty() {
 			freed, c.value = freed+c.value.Size, queue.Delivery{}
 		}
 		th.begin(c)
@@ -183,7 +183,7 @@ func (th *throttle) clear() {
 	if th.memory.End(); th.timer != nil {
 		th.timer.Stop()
 	}
-	th.channels, th.running, th.due, th.memory = map[string]*throttled{}, nil, nil, th.group.NewHolding(th)
+	th.channels, th.running, th.due, th.memory = map[string]*throttledChannel{}, nil, nil, th.group.NewHolding(th)
 }
 
 func (th *throttle) addDue(v dueValue) {
@@ -195,19 +195,18 @@ func (th *throttle) addDue(v dueValue) {
 // send empties due. Consecutive values for one audience go together.
 func (th *throttle) send(viewers []viewer, congested []*queue.Queue) []*queue.Queue {
 	for due := th.due; len(due) > 0; {
-		var runs []*values
-		to := due[0].audience
-		for ; len(due) > 0 && due[0].audience == to; due = due[1:] {
+		var runs packedRuns
+		to := due[0].viewerRange
+		for ; len(due) > 0 && due[0].viewerRange == to; due = due[1:] {
 			if v := &due[0]; v.value.Payload != nil {
-				runs = append(runs, largeValue(v.channel, &v.value))
+				runs.addLarge(v.channel, v.seq, &v.value)
 			} else {
-				runs = appendValue(runs, th.format, v.channel, v.value.Head.Bytes(), v.value.Compression, th.group.Step())
+				runs.add(th.format, v.channel, v.seq, v.value.Head.Bytes(), v.value.Compression, th.group.Step())
 			}
-			number(runs, due[0].seq)
 		}
-		seal(runs)
+		runs.seal()
 		for i := range viewers {
-			if v := &viewers[i]; v.number > to.after && v.number <= to.through && v.take(runs, to.skip) == queue.Congested {
+			if v := &viewers[i]; v.number > to.after && v.number <= to.through && v.deliver(runs, to.skip) == queue.Congested {
 				congested = append(congested, &v.subscriber.Queue)
 			}
 		}
@@ -217,7 +216,7 @@ func (th *throttle) send(viewers []viewer, congested []*queue.Queue) []*queue.Qu
 	return congested
 }
 
-func (v *viewer) take(runs []*values, skip string) (outcome queue.Outcome) {
+func (v *viewer) deliver(runs packedRuns, skip string) (outcome queue.Outcome) {
 	defer v.subscriber.Recover()
 	for _, run := range runs {
 		if v.subscriber.leftOutBy(skip) {
@@ -230,10 +229,10 @@ func (v *viewer) take(runs []*values, skip string) (outcome queue.Outcome) {
 }
 
 // Account implements queue.Holder. Publishers decide what a throttle holds, so no viewer is charged. All throttles
-// share one account, or many small ones could push a user out. No sub, which is UTF-8, begins so.
+// share one account, or many small ones could push a user out. The name is not UTF-8, so it is no user's.
 func (*throttle) Account() queue.Account { return queue.Account{Name: "\xfethrottles"} }
 
-// Dropped implements queue.Holder. The viewers open anew.
+// Dropped implements queue.Holder. Each viewer gets a gap and a new snapshot.
 func (th *throttle) Dropped(queue.Limit, int) {
 	th.topic.mu.Lock()
 	th.clear()

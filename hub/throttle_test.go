@@ -27,7 +27,7 @@ func TestViewersWithAnIntervalHoldNothingForEachChannel(t *testing.T) {
 			for _, p := range all {
 				expect(t, "values", strings.Count(p.takeAll(), ";"), 500)
 			}
-			time.Sleep(2 * pageLife)
+			time.Sleep(2 * pageTTL)
 			bytes = h.Stats().HeldBytes
 		})
 		return bytes

@@ -15,7 +15,7 @@ type topic struct {
 	name    engine.Name
 	holders int // subscriptions, made or in the making; guarded by the table that lists the topic
 
-	gaps atomic.Uint32 // counted for those in the making, who are not told
+	gaps atomic.Uint32 // so that a Pending, which is no member yet, can tell that one has passed
 
 	mu        sync.Mutex
 	members   []member        // dense, so that a fan-out reads straight through
@@ -27,32 +27,6 @@ type member struct {
 	subscriber   *Subscriber
 	latest       *queue.Latest // nil on a plain subscription
 	subscription *subscription
-}
-
-// An Audience is a name and how many subscribe to it on this node.
-type Audience struct {
-	Name        engine.Name
-	Subscribers int
-}
-
-// Audiences lists every name that has a subscriber, in no order.
-func (h *Hub) Audiences() []Audience {
-	topics := h.topics()
-	audiences := make([]Audience, 0, len(topics))
-	for _, t := range topics {
-		if count := t.count(""); count > 0 {
-			audiences = append(audiences, Audience{t.name, count})
-		}
-	}
-	return audiences
-}
-
-// Subscribers returns how many subscribe to exactly that name on this node.
-func (h *Hub) Subscribers(name engine.Name) int {
-	if t := h.find(name); t != nil {
-		return t.count("")
-	}
-	return 0
 }
 
 // all yields the members, throttled or not. The caller holds the lock.
@@ -77,7 +51,7 @@ func (t *topic) list() []member {
 	return slices.Collect(t.all)
 }
 
-// count returns the number of members other than the session named by skip.
+// count returns the number of members that a message with that Skip reaches.
 func (t *topic) count(skip string) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -112,8 +86,7 @@ func (t *topic) remove(sub *subscription, flush bool) (removed member, interval 
 	} else {
 		removed = t.members[place]
 		t.members[last].subscription.place = sub.place
-		t.members[place], t.members[last] = t.members[last], member{}
-		t.members = shrunk(t.members[:last])
+		t.members = swapRemove(t.members, place)
 	}
 	return removed, interval
 }
@@ -126,8 +99,9 @@ func (t *topic) leave(sub *subscription) (member, time.Duration) {
 	return m, interval
 }
 
-// readmit gives a viewer the values that wait for their intervals, and makes it a newcomer. Later, they would repeat the end of its new history.
-func (t *topic) readmit(s *Subscriber) {
+// rejoinThrottle gives a viewer the values that wait for their intervals, and numbers it as a newcomer.
+// If they came later, they would repeat the end of its new history.
+func (t *topic) rejoinThrottle(s *Subscriber) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, th := range t.throttles {
@@ -149,12 +123,4 @@ func (t *topic) interrupt() []member {
 		th.clear()
 	}
 	return slices.Collect(t.all)
-}
-
-// shrunk gives back the memory of a slice that has become mostly empty.
-func shrunk[T any](s []T) []T {
-	if cap(s) > 16 && len(s) < cap(s)/4 {
-		return append(make([]T, 0, 2*len(s)), s...)
-	}
-	return s
 }

@@ -17,6 +17,7 @@ const (
 	maxEntries = 256 // entries in all
 )
 
+// trackOverhead is what the budget counts for an entry, beside its bytes.
 const trackOverhead = 128
 
 // ErrTooMany is wrapped by the error for an entry beyond the limits.
@@ -90,7 +91,7 @@ func (s *Subscriber) setTrack(key trackKey, t *track) (wait func() error) {
 	if s.tracks.entries[key] = t; !t.deadline.IsZero() {
 		t.expiry = s.AfterFunc(time.Until(t.deadline), func() { s.untrack(func(_ trackKey, other *track) bool { return other == t }) })
 	}
-	// Someone who goes on typing only moves the expiry, which is nobody's news.
+	// The same state again only moves the expiry, so watchers are not told.
 	if old != nil && bytes.Equal(old.entry.State, t.entry.State) && old.entry.User == t.entry.User {
 		return func() error { return nil }
 	}
@@ -139,7 +140,7 @@ func (s *Subscriber) untrack(match func(trackKey, *track) bool) {
 	}
 }
 
-// appendUses takes nil.
+// appendUses may be called on nil.
 func (t *tracks) appendUses(uses []Use) []Use {
 	if t == nil {
 		return uses

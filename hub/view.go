@@ -48,16 +48,16 @@ type view struct {
 // list returns all that the view shows.
 func (v *view) list(r *roster) PresenceChange {
 	v.lastArrival = r.lastArrival(v.key.limit)
-	listings := r.arrivedBetween(0, v.lastArrival)
+	items := r.arrivedBetween(0, v.lastArrival)
 	for _, user := range v.users {
-		listings = append(listings, r.listingsOf(person{user: user})...)
+		items = append(items, r.itemsOf(person{user: user})...)
 	}
-	return PresenceChange{Reset: true, Set: newestLast(listings)}
+	return PresenceChange{Reset: true, Set: entriesByChange(items)}
 }
 
 // follow returns what the roster's updates change in the view, with the people who move up into its limit.
-func (v *view) follow(r *roster, updates []update) (news PresenceChange) {
-	shown := func(l *listing) bool {
+func (v *view) follow(r *roster, updates []update) (change PresenceChange) {
+	shown := func(l *rosterItem) bool {
 		if l == nil {
 			return false
 		}
@@ -71,11 +71,11 @@ func (v *view) follow(r *roster, updates []update) (news PresenceChange) {
 		case shown(u.after):
 			set = append(set, u.after)
 		case shown(u.before) && (u.after == nil || u.after.owner.arrival > lastArrival):
-			news.Gone = append(news.Gone, u.before.entry.ID)
+			change.Gone = append(change.Gone, u.before.entry.ID)
 		}
 	}
-	v.lastArrival, news.Set = lastArrival, newestLast(set)
-	return news
+	v.lastArrival, change.Set = lastArrival, entriesByChange(set)
+	return change
 }
 
 // views are those of one channel.
@@ -135,14 +135,14 @@ func (all views) watches(yield func(*watch) bool) {
 	}
 }
 
-// concerned returns the views that the updates may change, each with those that it has to look at.
-func (all views) concerned(updates []update) map[*view][]update {
+// affectedBy returns the views that the updates may change, each with those that it has to look at.
+func (all views) affectedBy(updates []update) map[*view][]update {
 	found := map[*view][]update{}
 	for v := range all.limited {
 		found[v] = updates
 	}
 	for _, u := range updates {
-		for _, l := range [...]*listing{u.before, u.after} {
+		for _, l := range [...]*rosterItem{u.before, u.after} {
 			if l == nil {
 				continue
 			}

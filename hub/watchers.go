@@ -7,26 +7,26 @@ import (
 	"github.com/sluice/sluice/hub/queue"
 )
 
-// watchers are the subscribers on this node that watch one channel's presence. Whoever has news for them
-// only notes it, under mu. One goroutine at a time, the announcer, does all that takes long, without that lock.
+// watchers are the subscribers on this node that watch one channel's presence. A change is only added
+// to the backlog, under mu. The notifier does all that takes long, without that lock.
 type watchers struct {
 	hub     *Hub
 	channel string
 
 	mu sync.Mutex
 	backlog
-	state      rosterState
-	size       int // the watches that have not ended
-	changed    int // numbers the changes
-	announcing bool
+	state     rosterState
+	size      int // the watches that have not ended
+	changed   int // numbers the changes
+	notifying bool
 
-	rosterMu sync.RWMutex // before mu; the announcer is the only writer, and reads without it
+	rosterMu sync.RWMutex // before mu; the notifier is the only writer, and reads without it
 	roster   roster
 
-	announcer announcer
+	notifier notifier
 }
 
-// A backlog is what has happened since the announcer's last round.
+// A backlog is what has happened since the notifier's last round.
 type backlog struct {
 	changes   map[string]change // by ID
 	newcomers map[*watch]struct{}
@@ -36,12 +36,12 @@ type backlog struct {
 type rosterState uint8
 
 const (
-	rosterUnread rosterState = iota // or in doubt
+	rosterUnread rosterState = iota // or it may have missed a change
 	rosterReading
 	rosterKnown // with the backlog's changes, it is the engine's list
 )
 
-// A watch is one subscription's part in that.
+// A watch is one subscription to a channel's presence.
 type watch struct {
 	selection
 	watchers   *watchers
@@ -52,7 +52,7 @@ type watch struct {
 	mu    sync.Mutex // held for each send, so that none follows the end
 	ended bool
 
-	total, share int // as it was last told and charged; the announcer's
+	total, share int // as it was last told and charged; owned by the notifier
 }
 
 // watchersOf returns nil if there are none.
@@ -73,7 +73,7 @@ func (h *Hub) watch(channel string, s *Subscriber, view PresenceView, opening *q
 	w := h.watchers[channel]
 	if w == nil {
 		w = &watchers{hub: h, channel: channel}
-		w.announcer = announcer{watchers: w, views: newViews()}
+		w.notifier = notifier{watchers: w, views: newViews()}
 		h.watchers[channel] = w
 	}
 	w.mu.Lock()
@@ -83,7 +83,7 @@ func (h *Hub) watch(channel string, s *Subscriber, view PresenceView, opening *q
 	}
 	added.watchers, w.newcomers[added] = w, struct{}{}
 	w.size++
-	w.startAnnouncing()
+	w.startNotifying()
 	return added
 }
 
@@ -104,23 +104,23 @@ func (h *Hub) unwatch(ended *watch) {
 		delete(h.watchers, w.channel)
 	} else if !isNew {
 		w.ended = append(w.ended, ended)
-		w.startAnnouncing()
+		w.startNotifying()
 	}
 }
 
-func (w *watch) send(news *announcement) queue.Outcome {
+func (w *watch) send(event *notification) queue.Outcome {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.total = news.Total; w.ended {
+	if w.total = event.Total; w.ended {
 		return queue.Refused
 	}
-	if news.Reset {
-		defer w.opening.Listed()
+	if event.Reset {
+		defer w.opening.ListQueued()
 	}
-	return news.sendTo(w.subscriber)
+	return event.sendTo(w.subscriber)
 }
 
-func (w *watchers) note(id string, entry *engine.Entry) {
+func (w *watchers) noteChange(id string, entry *engine.Entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.state == rosterUnread { // the coming read will have it
@@ -131,21 +131,21 @@ func (w *watchers) note(id string, entry *engine.Entry) {
 	}
 	w.changed++
 	w.changes[id] = change{id, entry, w.changed}
-	w.startAnnouncing()
+	w.startNotifying()
 }
 
-// resetAll has the roster read again, and everyone sent their whole list.
-func (w *watchers) resetAll() {
+// reloadRoster has the roster read again, and everyone sent their whole list.
+func (w *watchers) reloadRoster() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.state, w.changes = rosterUnread, nil
-	w.startAnnouncing()
+	w.startNotifying()
 }
 
-func (w *watchers) startAnnouncing() {
-	if !w.announcing {
-		w.announcing = true
-		w.hub.background.Go(w.announcer.run)
+func (w *watchers) startNotifying() {
+	if !w.notifying {
+		w.notifying = true
+		w.hub.background.Go(w.notifier.run)
 	}
 }
 
@@ -160,7 +160,7 @@ func (w *watchers) advance(from, to rosterState) bool {
 	return true
 }
 
-// takeBacklog leaves it where it is while the roster is in doubt.
+// takeBacklog takes nothing until the roster has been read.
 func (w *watchers) takeBacklog() (taken backlog, size int, known bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -170,10 +170,10 @@ func (w *watchers) takeBacklog() (taken backlog, size int, known bool) {
 	return taken, w.size, known
 }
 
-// keepAnnouncing reports whether there is work. If not, the announcer must return.
-func (w *watchers) keepAnnouncing(owesTotal bool) bool {
+// keepNotifying reports whether there is work. If not, the notifier must return.
+func (w *watchers) keepNotifying(totalStale bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.announcing = w.size > 0 && (owesTotal || w.state != rosterKnown || len(w.changes)+len(w.newcomers)+len(w.ended) > 0)
-	return w.announcing
+	w.notifying = w.size > 0 && (totalStale || w.state != rosterKnown || len(w.changes)+len(w.newcomers)+len(w.ended) > 0)
+	return w.notifying
 }

@@ -15,7 +15,7 @@ type backpressure struct {
 
 // congested is false behind an open slot, which may be waiting for the network.
 func (q *Queue) congested() bool {
-	return q.pendingBytes >= 4*q.group.Step() && !q.stalled && !q.stuck && !q.discarded && !q.blocked()
+	return q.pendingBytes >= 4*q.group.Step() && !q.stalled && !q.writerLate && !q.discarded && !q.blocked()
 }
 
 // AwaitWriter returns once the queue is not congested.
@@ -33,12 +33,12 @@ func (q *Queue) AwaitWriter() {
 	<-released
 }
 
-// AwaitWriters is AwaitWriter for each queue. With a patience that is not 0, a writer that takes
+// AwaitWriters is AwaitWriter for each queue. With a timeout that is not 0, a writer that takes
 // longer is treated as a stalled socket is, so that the slow-socket rules bound its queue instead.
-func AwaitWriters(queues []*Queue, patience time.Duration) {
+func AwaitWriters(queues []*Queue, timeout time.Duration) {
 	for _, q := range queues {
-		if patience > 0 {
-			defer q.AfterFunc(patience, q.giveUpOnWriter).Stop()
+		if timeout > 0 {
+			defer q.AfterFunc(timeout, q.markWriterLate).Stop()
 		}
 	}
 	for _, q := range queues {
@@ -46,11 +46,11 @@ func AwaitWriters(queues []*Queue, patience time.Duration) {
 	}
 }
 
-func (q *Queue) giveUpOnWriter() {
+func (q *Queue) markWriterLate() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.congested() {
-		q.stuck = true
+		q.writerLate = true
 		q.fallBehind()
 	}
 }

@@ -10,8 +10,8 @@ import (
 // sent, so that a stream of messages that each have a single receiver makes no garbage and few pieces.
 
 const (
-	smallestBlock = 256
-	largestBlock  = 128 << 10
+	minBlock = 256
+	maxBlock = 128 << 10
 )
 
 var blocks = bufpool.Pool[Chunk]{Bytes: func(c *Chunk) *[]byte { return &c.bytes }}
@@ -38,9 +38,9 @@ func (q *Queue) DeliverCopy(encoded []byte) Outcome {
 func (q *Queue) pushCopy(b *buffer, bytes []byte) {
 	block := b.block
 	if block == nil || cap(block.bytes)-len(block.bytes) < len(bytes) {
-		size := max(len(bytes), smallestBlock)
+		size := max(len(bytes), minBlock)
 		if block != nil {
-			size = max(size, min(2*cap(block.bytes), largestBlock))
+			size = max(size, min(2*cap(block.bytes), maxBlock))
 		}
 		block = blocks.Get(size)
 		block.isBlock, block.endsFrame = true, q.framing.Batch == nil

@@ -8,12 +8,12 @@ const maxRemainder = 512 << 10
 func (q *Queue) Finish(frame []byte) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.close(); !q.torn && !q.finished {
+	if q.close(); !q.truncated && !q.finished {
 		q.finished = true
 		q.push(q.tail(), NewChunk(frame, true))
 		q.wake(urgent)
 	}
-	return !q.torn
+	return !q.truncated
 }
 
 func (q *Queue) close() {
@@ -62,7 +62,7 @@ func (q *Queue) discard() {
 	if kept.empty() {
 		size, p.offset = 0, 0
 	}
-	q.sendable, q.size, q.torn = buffer{chunks: kept, size: size}, size, !whole || size > maxRemainder
+	q.sendable, q.size, q.truncated = buffer{chunks: kept, size: size}, size, !whole || size > maxRemainder
 	q.behind, q.discarded, q.usage.softSince, p.sample = false, true, 0, nil
 	q.holdInput(0)
 	q.releaseProducers()

@@ -5,15 +5,15 @@ import (
 )
 
 const (
-	// worthCompressing is the size below which it would save too little.
-	worthCompressing = 256
-	// usualRatio is by how much values are expected to shrink, where that has to be guessed.
-	usualRatio = 4
+	// minCompressSize is the size below which compressing would save too little.
+	minCompressSize = 256
+	// expectedRatio is by how much values are expected to shrink, where that has to be guessed.
+	expectedRatio = 4
 )
 
 // A CompressionPayer is an Owner that is charged for compressing. Any other has it free.
 type CompressionPayer interface {
-	// MayCompress reports whether it has any allowance left. If not, it is sent what nobody else pays for uncompressed.
+	// MayCompress reports whether it has any allowance left. If not, it gets compressed only what another reader pays for.
 	MayCompress() bool
 	ChargeCompression(bytes int)
 }
@@ -74,7 +74,7 @@ func (q *Queue) pushCompressed(b *buffer, frames *Chunk, deliveries func() []*De
 	}
 	q.sealBatch(b)
 	q.pingIfDue(b)
-	if batch := q.framing.Batch; batch != nil && q.announces && len(frames.bytes) > maxBatch {
+	if batch := q.framing.Batch; batch != nil && q.announcesLarge && len(frames.bytes) > maxBatch {
 		q.push(b, NewChunk(batch.notice(len(frames.bytes)), true))
 	}
 	q.push(b, frames)

@@ -59,7 +59,7 @@ func (q *Queue) Sent(n int) (more bool) {
 	if more = !q.sendable.chunks.empty() || q.latest.canAdmit(q); !more {
 		q.urgency = asleep
 	}
-	if q.stuck = false; q.behind {
+	if q.writerLate = false; q.behind {
 		q.advanced = q.advanced || n > 0
 		q.behind = more || q.slots.first != q.growingSlot()
 		q.checkLimits()
@@ -91,33 +91,6 @@ func (q *Queue) consume(n int) {
 	}
 	q.midFrame = q.midFrame || p.offset > 0
 	q.pendingBytes = max(q.pendingBytes, 0)
-}
-
-// SetStalled says that the socket has begun, or ceased, to refuse bytes. The writer is not woken in between.
-func (q *Queue) SetStalled(stalled bool) {
-	defer q.group.Evict()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.stalled = stalled; stalled {
-		q.fallBehind()
-	}
-}
-
-// fallBehind brings the queue under the slow-socket rules, until it is next empty.
-func (q *Queue) fallBehind() {
-	if !q.behind && !q.discarded && !q.empty() {
-		q.behind = true
-		for c := range q.sendable.chunks.all() {
-			q.pin(c)
-		}
-		for s := q.slots.first; s != nil; s = s.next {
-			for c := range s.after.chunks.all() {
-				q.pin(c)
-			}
-		}
-		q.checkLimits()
-	}
-	q.releaseProducers()
 }
 
 // Empty reports whether all has been sent.

@@ -6,7 +6,7 @@ import (
 )
 
 // A client without a token that holds less than this does not go first, since dropping it would free next to nothing.
-const negligible = 4 << 10
+const minEvictedFirst = 4 << 10
 
 // An Account is whom memory and work are charged to: a user, or the clients without a token at one address.
 type Account struct {
@@ -28,7 +28,7 @@ type candidate struct {
 	holding *Holding
 	bytes   int
 
-	first bool // it has no token
+	first bool // it goes before all users, since it has no token
 	total int  // what its account holds once its larger candidates have gone
 }
 
@@ -75,7 +75,7 @@ func rank(all []candidate) []candidate {
 		account := c.holder().Account()
 		totals[account] += c.bytes
 		// Many honest clients may share an address, so their small holdings do not add up to a large one.
-		if c.first, c.total = account.Anonymous && c.bytes >= negligible, totals[account]; account.Anonymous && !c.first {
+		if c.first, c.total = account.Anonymous && c.bytes >= minEvictedFirst, totals[account]; account.Anonymous && !c.first {
 			c.total = c.bytes
 		}
 	}

@@ -29,10 +29,10 @@ type Feed struct {
 	slot   *Slot
 	ended  bool
 
-	latest    *Latest             // whose snapshot it is, if it is one
-	overtaken map[string]struct{} // the keys that have had a live value
-	history   *history            // in place of those, if it gives more than the newest
-	charged   int
+	latest     *Latest             // whose snapshot it is, if it is one
+	superseded map[string]struct{} // the keys that have had a live value
+	history    *history            // in place of superseded, if it gives more than the newest
+	charged    int
 
 	deferred []deferred // during a write
 
@@ -45,7 +45,7 @@ type feeds struct {
 	snapshots          []*Feed
 	inSlots, amongLive window
 	waitingBytes       int           // in feeds whose turn has not come
-	turn               chan struct{} // closed when the writer has been, for a feed that has a turn
+	turn               chan struct{} // closed once the writer has run, for a feed that waits in InTurn
 	reading            bool          // a page is being read, or will be read again
 }
 
@@ -235,21 +235,26 @@ func (q *Queue) readPage(f *Feed) {
 	defer q.mu.Unlock()
 	if done {
 		f.finish()
-	} else if list := q.feeds.snapshots; err == nil && f.history != nil && !f.ended {
-		q.feeds.snapshots = slices.Concat(list[1:], list[:1]) // live messages wait for the others too
+	} else if err == nil && f.history != nil && !f.ended {
+		q.feeds.rotateSnapshots() // live messages wait for the others too
 	}
 	if err == nil {
 		q.feeds.reading = false
 		q.startFeeding()
 		return
 	}
-	if list := q.feeds.snapshots; len(list) > 0 {
-		q.feeds.snapshots = slices.Concat(list[1:], list[:1]) // one that keeps failing must not hold up the others
-	}
+	q.feeds.rotateSnapshots() // one that keeps failing must not hold up the others
 	q.AfterFunc(retryAfter, func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.feeds.reading = false
 		q.startFeeding()
 	})
+}
+
+// rotateSnapshots moves the first to the end.
+func (all *feeds) rotateSnapshots() {
+	if list := all.snapshots; len(list) > 0 {
+		all.snapshots = slices.Concat(list[1:], list[:1])
+	}
 }

@@ -1,6 +1,6 @@
 package queue
 
-// maxBatch is the most that a frame of many deliveries holds. A page sees only whole frames, and takes a long one for silence.
+// maxBatch is the most that a frame of many deliveries holds. A browser reports only whole frames, so a long one looks like silence.
 const maxBatch = 64 << 10
 
 // Framing is what a protocol puts around and between deliveries. With the zero value, each is a frame of its own.
@@ -45,7 +45,7 @@ func (f *Framing) Separator() []byte {
 func (q *Queue) AnnounceLargeFrames() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.announces = true
+	q.announcesLarge = true
 }
 
 func (q *Queue) pushFrames(b *buffer, frames *Chunk) {
@@ -73,7 +73,7 @@ func (q *Queue) beginDelivery(b *buffer, size int) (separator *Chunk) {
 		return nil
 	}
 	if b.batchSize+size > maxBatch {
-		if q.sealBatch(b); size > maxBatch && q.announces {
+		if q.sealBatch(b); size > maxBatch && q.announcesLarge {
 			q.push(b, NewChunk(batch.notice(size), true))
 		}
 	}

@@ -91,7 +91,7 @@ func (q *Queue) gather(d *Delivery, values bool) {
 	if s == nil {
 		s = q.appendSlot()
 		if s.growing = true; d.Compression != Alone {
-			q.group.rounds.add(reader{q, s})
+			q.group.rounds.add(waiter{q, s})
 		}
 	}
 	if s.piece, s.values = d.after(s.piece), s.values || values; d.Compression == Alone {
@@ -119,7 +119,7 @@ func (q *Queue) aheadOfGathering() *buffer {
 func (q *Queue) endGathering() {
 	if s := q.growingSlot(); s != nil {
 		s.growing = false
-		if frames, later := s.piece.request(reader{q, s}); !later {
+		if frames, later := s.piece.request(waiter{q, s}); !later {
 			q.place(s, frames)
 		}
 	}
@@ -148,19 +148,19 @@ func (q *Queue) place(s *Slot, frames *Chunk) {
 	q.wake(woken)
 }
 
-// A reader is a queue, and the slot in it that waits for a piece.
-type reader struct {
+// A waiter is a queue, and the slot in it that waits for a piece.
+type waiter struct {
 	queue *Queue
 	slot  *Slot
 }
 
 // change runs do, unless the slot has been closed.
-func (r reader) change(do func()) {
-	q := r.queue
+func (w waiter) change(do func()) {
+	q := w.queue
 	defer q.Recover()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if r.slot.open {
+	if w.slot.open {
 		do()
 		q.added(asleep)
 		q.releaseProducers()
@@ -173,28 +173,28 @@ type rounds struct {
 	number atomic.Uint64
 
 	mu      sync.Mutex
-	readers []reader
+	waiters []waiter
 	ended   time.Time
 }
 
-func (all *rounds) add(r reader) {
+func (all *rounds) add(w waiter) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.readers = append(all.readers, r); len(all.readers) == 1 {
+	if all.waiters = append(all.waiters, w); len(all.waiters) == 1 {
 		time.AfterFunc(max(roundLength-time.Since(all.ended), shortestRound), all.end)
 	}
 }
 
 func (all *rounds) end() {
 	all.mu.Lock()
-	readers := all.readers
-	all.readers, all.ended = nil, time.Now()
+	waiters := all.waiters
+	all.waiters, all.ended = nil, time.Now()
 	all.number.Add(1)
 	all.mu.Unlock()
-	for _, r := range readers {
-		r.change(func() {
-			if r.slot.growing {
-				r.queue.endGathering()
+	for _, w := range waiters {
+		w.change(func() {
+			if w.slot.growing {
+				w.queue.endGathering()
 			}
 		})
 	}

@@ -9,19 +9,19 @@ import (
 // A history is a snapshot of many messages for each key, in the order of the keys. A key is opened once its stored messages
 // have been written, and until then its live ones are held. Those are newer than any page, or repeat the end of one, since reads settle.
 //
-// What is held for a slow reader is given up when it grows large. It has been stored too, so the later pages make up for it.
+// What is held for a slow reader is shed when it grows large. It has been stored too, so the later pages should cover it.
 // If one does not, the reader is told of a gap, and from then on the slow-socket rules alone bound what is held.
 type history struct {
 	opened  string // the keys before this one
 	held    btree.Map[string, *heldKey]
 	bytes   int  // in held
-	started bool // its pages will be sent
-	reading bool // one of them
-	givenUp bool // since the last page began
+	started bool // Start has been called, so its pages will be sent
+	reading bool // a page is being read
+	hasShed bool // since the last page began
 
-	owed    btree.Map[string, uint64] // the first Seq given up for each key, or 0 if that had none
-	written string                    // the last key that a page has begun
-	patient bool                      // nothing more is given up
+	shedFrom  btree.Map[string, uint64] // the first Seq shed for each key, or 0 if that had none
+	written   string                    // the last key that a page has begun
+	neverShed bool                      // once a page has failed to cover what was shed
 }
 
 type heldKey struct {
@@ -33,7 +33,7 @@ type heldKey struct {
 const (
 	// AfterAll is later than any key, since those are UTF-8.
 	AfterAll = "\xff"
-	// maxHeld, or a quarter of the lower limit, is held for a reader that is behind.
+	// maxHeld, or a quarter of the lower limit if that is less, is the most that is held for a reader that is behind.
 	maxHeld = 2 << 20
 )
 
@@ -55,7 +55,8 @@ func (o oneOf) Seq(int) uint64    { return o.run.Seq(o.index) }
 func (o oneOf) All() *Delivery    { return o.run.One(o.index) }
 func (o oneOf) One(int) *Delivery { return o.run.One(o.index) }
 
-// hold reports false if none of the run has to wait. Otherwise it has dealt with all of it. The reader's own are held as nothing.
+// hold reports false if none of the run has to wait. Otherwise it has held or delivered all of it.
+// With own, the reader has sent the messages itself, so only their places are held.
 func (l *Latest) hold(run Run, own bool) bool {
 	f := l.snapshot
 	if f == nil || f.history == nil {
@@ -81,8 +82,8 @@ func (l *Latest) hold(run Run, own bool) bool {
 
 func (f *Feed) holdOne(m oneOf, own bool) {
 	q, h, key := f.queue, f.history, m.Key(0)
-	if f.latest.lossless && h.started && !h.patient && h.isTooLarge(q) {
-		h.giveUp(q)
+	if f.latest.lossless && h.started && !h.neverShed && h.mustShed(q) {
+		h.shed(q)
 	}
 	k, known := h.held.Get(key)
 	if !known {
@@ -99,8 +100,8 @@ func (f *Feed) holdOne(m oneOf, own bool) {
 	k.from, k.values = cmp.Or(k.from, m.Seq(0)), append(k.values, v)
 }
 
-// isTooLarge is patient with a reader that keeps up, and with a read that would have to be done again.
-func (h *history) isTooLarge(q *Queue) bool {
+// mustShed allows more for a reader that keeps up, and during a read, which shedding would make useless.
+func (h *history) mustShed(q *Queue) bool {
 	limit := q.group.limits.Load().Buffer
 	if h.reading || !q.behind {
 		return limit.Soft.Reached(h.bytes) || limit.Hard.Reached(2*h.bytes)
@@ -119,29 +120,29 @@ func (h *history) drop(k *heldKey) {
 	k.from, k.values = 0, k.values[:0]
 }
 
-func (h *history) giveUp(q *Queue) {
-	h.givenUp = true
+func (h *history) shed(q *Queue) {
+	h.hasShed = true
 	for h.held.Len() > 0 {
 		key, k, _ := h.held.PopMin()
-		if _, known := h.owed.Get(key); !known {
-			h.owed.Set(key, k.first)
+		if _, known := h.shedFrom.Get(key); !known {
+			h.shedFrom.Set(key, k.first)
 			q.charge(valueOverhead + len(key))
 		}
 		h.drop(k)
 	}
 }
 
-// forgive forgets what is owed for the keys before one.
-func (h *history) forgive(q *Queue, before string) {
-	for key, _, found := h.owed.Min(); found && key < before; key, _, found = h.owed.Min() {
-		h.owed.PopMin()
+// forgetShed forgets what was shed for the keys before one.
+func (h *history) forgetShed(q *Queue, before string) {
+	for key, _, found := h.shedFrom.Min(); found && key < before; key, _, found = h.shedFrom.Min() {
+		h.shedFrom.PopMin()
 		q.charge(-valueOverhead - len(key))
 	}
 }
 
-// makesUp reports whether a page goes back to all that was given up for its keys.
-func (h *history) makesUp(runs []Stored, next string) bool {
-	if h.owed.Len() == 0 {
+// coversShed reports whether a page goes back to all that was shed for its keys.
+func (h *history) coversShed(runs []Stored, next string) bool {
+	if h.shedFrom.Len() == 0 {
 		return true
 	}
 	first := map[string]uint64{}
@@ -151,7 +152,7 @@ func (h *history) makesUp(runs []Stored, next string) bool {
 		}
 	}
 	whole := true
-	h.owed.Scan(func(key string, from uint64) bool {
+	h.shedFrom.Scan(func(key string, from uint64) bool {
 		seq, inPage := first[key]
 		if key >= next && !inPage {
 			return false
@@ -168,23 +169,23 @@ func (f *Feed) dropHeld() {
 			_, k, _ := h.held.PopMin()
 			h.drop(k)
 		}
-		h.forgive(f.queue, AfterAll)
+		h.forgetShed(f.queue, AfterAll)
 	}
 }
 
 // GiveWay ends a subscription, which may be nil, for one that replaces it, and queues the values that wait.
-// What its history holds goes on waiting for the heir's, if that is a history. Otherwise it is lost, which GiveWay reports.
-func (l *Latest) GiveWay(heir *Feed) (lost bool) {
+// What its history holds goes on waiting for the successor's, if that is a history. Otherwise it is lost, which GiveWay reports.
+func (l *Latest) GiveWay(successor *Feed) (lost bool) {
 	if l == nil {
 		return false
 	}
 	l.queue.mu.Lock()
 	defer l.queue.mu.Unlock()
 	if f := l.snapshot; f != nil && f.history != nil {
-		if h := f.history; heir == nil || heir.history == nil {
-			lost = h.held.Len()+h.owed.Len() > 0
+		if h := f.history; successor == nil || successor.history == nil {
+			lost = h.held.Len()+h.shedFrom.Len() > 0
 		} else {
-			heir.history, f.history = &history{held: h.held, bytes: h.bytes, owed: h.owed}, new(history)
+			successor.history, f.history = &history{held: h.held, bytes: h.bytes, shedFrom: h.shedFrom}, new(history)
 		}
 	}
 	l.end(true)
@@ -196,7 +197,7 @@ func (l *Latest) GiveWay(heir *Feed) (lost bool) {
 func (f *Feed) release(before string) {
 	q, h := f.queue, f.history
 	h.opened = max(h.opened, before)
-	h.forgive(q, h.opened)
+	h.forgetShed(q, h.opened)
 	for key, k, found := h.held.Min(); found && key < h.opened; key, k, found = h.held.Min() {
 		for i := range k.values {
 			if d := &k.values[i].newest; d.Head != nil {
@@ -213,24 +214,24 @@ func (f *Feed) BeginPage() (mustBeFresh bool) {
 	f.queue.mu.Lock()
 	defer f.queue.mu.Unlock()
 	h := f.history
-	mustBeFresh, h.givenUp, h.reading = h.givenUp, false, true
+	mustBeFresh, h.hasShed, h.reading = h.hasShed, false, true
 	return mustBeFresh
 }
 
 // DeliverHistory writes a page, which has all that is stored before the key next, and perhaps some of that.
-// It returns the first key that is not opened. That is before next if the feed is full, and after it if next has met its live messages.
+// It returns the first key that is not opened. That is before next if the feed is full, and after it if the page reaches next's held messages.
 // It returns "" if the page has to be read again, and lost if the source has to Restart.
-// A held message that has no Seq counts as unnumbered.
+// Where a key's held messages have no Seq, they are taken to begin at the Seq unnumbered.
 func (f *Feed) DeliverHistory(runs []Stored, next string, unnumbered uint64) (opened string, lost bool) {
 	opened = AfterAll
 	f.write(func(q *Queue, _ *buffer) {
 		h, before := f.history, q.size
-		if h.reading = false; h.givenUp {
+		if h.reading = false; h.hasShed {
 			opened = ""
 			return
 		}
-		if lost = !h.makesUp(runs, next); lost {
-			h.patient = true
+		if lost = !h.coversShed(runs, next); lost {
+			h.neverShed = true
 			return
 		}
 		key, met := "", ""

@@ -10,7 +10,7 @@ type Holding struct {
 	ended bool
 }
 
-// NewHolding returns an empty one.
+// NewHolding returns an empty holding.
 func (g *Group) NewHolding(holder Holder) *Holding { return &Holding{group: g, holder: holder} }
 
 // Add counts more bytes, or fewer. Evict should follow soon.
@@ -42,7 +42,7 @@ func (h *Holding) Reserve(bytes int) bool {
 	return !h.ended
 }
 
-// End gives everything back for good, and returns how much that was. It takes nil.
+// End gives everything back for good, and returns how much that was. It may be called on nil.
 func (h *Holding) End() (bytes int) {
 	if h == nil {
 		return 0
@@ -54,8 +54,8 @@ func (h *Holding) End() (bytes int) {
 	return bytes
 }
 
-// Share counts bytes that are held for all clients together, and that the caller bounds.
-func (g *Group) Share(bytes int) { g.budget.used.Add(int64(bytes)) }
+// CountShared counts bytes that are held for all clients together, and that the caller bounds.
+func (g *Group) CountShared(bytes int) { g.budget.used.Add(int64(bytes)) }
 
 // HoldOutput counts a writer's own copy of unsent bytes, until release.
 func (q *Queue) HoldOutput(bytes int) (release func()) {

@@ -24,11 +24,11 @@ type latestValues struct {
 	stale         int      // those of waiting whose subscription has ended
 	size          int      // bytes in all values
 	admitted      window   // those last taken from waiting
-	compressing   bool     // they are, and so are not in the queue yet
+	compressing   bool     // those are being compressed, and so are not in the queue yet
 	flight        flight
 }
 
-// A Latest is one such subscription.
+// A Latest is a subscription that has state in the queue: it may skip to the newest value of each key, or it opens with stored messages.
 type Latest struct {
 	queue    *Queue
 	lossless bool
@@ -52,7 +52,7 @@ func (q *Queue) NewLatest(lossless bool, stored func() Source) *Latest {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.latest == nil {
-		q.latest = &latestValues{subscriptions: map[*Latest]struct{}{}, flight: flight{limit: firstFlight}}
+		q.latest = &latestValues{subscriptions: map[*Latest]struct{}{}, flight: flight{limit: initialFlight}}
 	}
 	l := &Latest{queue: q, lossless: lossless, stored: stored, ended: q.closed}
 	if !l.ended {
@@ -90,7 +90,7 @@ func (l *Latest) Deliver(run Run) Outcome {
 
 func (l *Latest) deliver(run Run) Outcome {
 	q := l.queue
-	l.overtake(run)
+	l.supersede(run)
 	switch {
 	case l.lossless:
 		return q.added(q.pushLive(run.All()))
@@ -115,7 +115,7 @@ func (l *Latest) Skip(run Run) {
 	l.queue.mu.Lock()
 	defer l.queue.mu.Unlock()
 	l.hold(run, true)
-	l.overtake(run)
+	l.supersede(run)
 	for i := range run.Len() {
 		if v := l.values[run.Key(i)]; v != nil {
 			v.set(Delivery{})
@@ -170,38 +170,6 @@ func (v *value) forget() {
 	}
 }
 
-// canAdmit reports whether waiting values can follow those that were last taken. It takes nil.
-func (v *latestValues) canAdmit(q *Queue) bool {
-	return v != nil && len(v.waiting) > 0 && !v.compressing && v.admitted.unsent(q) == 0 && !v.flight.isFull()
-}
-
-// admitWaiting moves the next few waiting values into the queue. Those that are compressed go last, as one piece.
-func (q *Queue) admitWaiting() {
-	latest, step := q.latest, q.group.Step()
-	var together []Delivery
-	room := int(min(int64(step), usualRatio*latest.flight.room()))
-	for len(latest.waiting) > 0 && !latest.flight.isFull() && latest.admitted.isOpen(q, step/2+1) {
-		d := &latest.waiting[0].newest
-		if d.Compression != Uncompressed && together != nil && d.Size > room {
-			break
-		}
-		if v, before := popFront(&latest.waiting), q.size; v.owner.ended {
-			latest.stale--
-		} else if d.Compression != Uncompressed {
-			together, room = append(together, *d), room-d.Size
-			v.forget()
-		} else if v.send(); q.size > before {
-			latest.admitted.add(q, q.size-before, q.size)
-		}
-	}
-	if together != nil {
-		q.endGathering()
-		s := q.appendSlot()
-		s.gathering, latest.compressing = gathering{piece: newPiece(together), growing: true, values: true, admitted: true}, true
-		q.endGathering()
-	}
-}
-
 // End ends the subscription, which may be nil.
 func (l *Latest) End() {
 	if l == nil {
@@ -235,13 +203,4 @@ func (l *Latest) end(flush bool) {
 		l.snapshot.end()
 	}
 	delete(latest.subscriptions, l)
-}
-
-func popFront[T any](list *[]*T) *T {
-	front := (*list)[0]
-	(*list)[0] = nil
-	if *list = (*list)[1:]; len(*list) == 0 {
-		*list = nil
-	}
-	return front
 }

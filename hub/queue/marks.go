@@ -7,31 +7,31 @@ import (
 
 // The kernel cannot tell how far a reader is: a proxy or a modem takes many seconds of values at once, and they go stale there.
 // So numbered marks go among the values, and the reader answers each as it gets to it. The answers give the link's
-// delay and rate, and values wait here, where a newer one can replace them, while more are on their way than the link needs.
+// baseRTT and rate, and values wait here, where a newer one can replace them, while more are on their way than the link needs.
 
 const (
-	// slack is how long values may queue on the way, beyond the link's own delay.
-	slack = 250 * time.Millisecond
-	// longestDelay is the most that is taken for a link's own.
-	longestDelay = time.Second
+	// maxQueueingDelay is how long values may queue on the way, beyond the link's own delay.
+	maxQueueingDelay = 250 * time.Millisecond
+	// maxBaseRTT is the longest round trip that is put down to the link, and not to queueing.
+	maxBaseRTT = time.Second
 
 	// The bytes of values that may be on their way.
-	firstFlight    = 128 << 10
-	smallestFlight = 8 << 10
-	largestFlight  = 1 << 30
+	initialFlight = 128 << 10
+	minFlight     = 8 << 10
+	maxFlight     = 1 << 30
 
 	// Each answer costs a read, so a reader that keeps up is asked only this often, and not after fewer bytes.
 	markEvery   = 400 * time.Millisecond
-	markSpacing = smallestFlight / 2
+	markSpacing = minFlight / 2
 	maxMarks    = 64
 )
 
-// A flight is the values that are on their way to a reader.
+// A flight is the values in flight to a reader, and their limit, which works like TCP's congestion window.
 type flight struct {
-	limit    int64         // in bytes. It binds only once a mark has been answered, since some clients answer none.
-	delay    time.Duration // of the link when nothing queues on it, or 0 before the first answer
-	queued   int64         // bytes of values, in all
-	lookedAt int64         // what queued was when the clock was last read
+	limit     int64         // in bytes. It binds only once a mark has been answered, since some clients answer none.
+	baseRTT   time.Duration // the link's round trip when nothing queues on it, or 0 before the first answer
+	queued    int64         // bytes of values, in all
+	checkedAt int64         // what queued was when the clock was last read
 
 	received, newest mark
 	marks            []mark // not answered yet
@@ -46,14 +46,14 @@ type mark struct {
 	valuesAhead, allAhead int64
 }
 
-func (f *flight) isFull() bool { return f.delay > 0 && f.queued-f.received.values >= f.limit }
+func (f *flight) isFull() bool { return f.baseRTT > 0 && f.queued-f.received.values >= f.limit }
 
-// patience is the longest that an answer takes from a reader that keeps up.
-func (f *flight) patience() time.Duration { return f.delay + max(slack, f.delay/2) }
+// maxRTT is the longest that an answer takes from a reader that keeps up.
+func (f *flight) maxRTT() time.Duration { return f.baseRTT + max(maxQueueingDelay, f.baseRTT/2) }
 
 // room returns how many more bytes of values may go, though never so few that they would not compress.
 func (f *flight) room() int64 {
-	if f.delay == 0 {
+	if f.baseRTT == 0 {
 		return f.limit
 	}
 	return max(f.limit-(f.queued-f.received.values), markSpacing/2)
@@ -72,17 +72,17 @@ func (q *Queue) pushValues(d *Delivery) urgency {
 
 func (q *Queue) countValues(bytes int) {
 	f := &q.latest.flight
-	if f.queued += int64(bytes); f.queued-f.lookedAt >= markSpacing {
+	if f.queued += int64(bytes); f.queued-f.checkedAt >= markSpacing {
 		q.markIfDue()
 	}
 }
 
 func (q *Queue) markIfDue() {
 	f, now := &q.latest.flight, q.group.now()
-	f.lookedAt = f.queued
+	f.checkedAt = f.queued
 	// A link that has just become slow would take all of the old limit before an answer showed it.
-	if len(f.marks) > 0 && f.delay > 0 && f.marks[0].all <= q.progress.sent && now-f.marks[0].at > 2*f.patience() {
-		f.limit = smallestFlight
+	if len(f.marks) > 0 && f.baseRTT > 0 && f.marks[0].all <= q.progress.sent && now-f.marks[0].at > 2*f.maxRTT() {
+		f.limit = minFlight
 	}
 	if unmarked := f.queued - f.newest.values; unmarked >= markSpacing && (unmarked >= f.limit/8 || now-f.newest.at >= markEvery) {
 		q.pushMark(q.aheadOfGathering())
@@ -123,7 +123,7 @@ func (q *Queue) MarkAnswered(number uint8) (asked bool) {
 	if i < 0 {
 		return false
 	}
-	f.learn(f.marks[i], max(q.group.now()-f.marks[i].at, 1))
+	f.adjustLimit(f.marks[i], max(q.group.now()-f.marks[i].at, 1))
 	f.received = f.marks[i]
 	f.marks = slices.Delete(f.marks, 0, i+1)
 	before := q.size
@@ -133,16 +133,16 @@ func (q *Queue) MarkAnswered(number uint8) (asked bool) {
 	return true
 }
 
-// learn sets the limit to what the link carries in the time of its patience.
-func (f *flight) learn(m mark, took time.Duration) {
+// adjustLimit sets the limit to what the link carries in maxRTT, given the round trip of a mark.
+func (f *flight) adjustLimit(m mark, rtt time.Duration) {
 	// A late answer behind few bytes shows a longer link, as after a change of network, and not a queue.
-	behindFew := m.allAhead <= smallestFlight
-	if f.delay == 0 || took < f.delay || behindFew && took > f.patience() {
-		f.delay = min(took, longestDelay)
+	behindFew := m.allAhead <= minFlight
+	if f.baseRTT == 0 || rtt < f.baseRTT || behindFew && rtt > f.maxRTT() {
+		f.baseRTT = min(rtt, maxBaseRTT)
 	}
-	carries := int64(min(float64(m.valuesAhead)*float64(f.patience())/float64(took), largestFlight))
-	if took > f.patience() && !behindFew {
-		f.limit = max(carries, smallestFlight)
+	carries := int64(min(float64(m.valuesAhead)*float64(f.maxRTT())/float64(rtt), maxFlight))
+	if rtt > f.maxRTT() && !behindFew {
+		f.limit = max(carries, minFlight)
 	} else {
 		f.limit = max(f.limit, carries) // it may carry more than it was given
 	}

@@ -12,17 +12,17 @@ type Opening struct {
 
 type opening struct {
 	Opening
-	owesSynced, awaitsList bool
+	syncedDue, awaitsList bool
 }
 
 // SetOpening comes before any other use.
 func (l *Latest) SetOpening(o Opening) { l.opening = opening{Opening: o, awaitsList: o.Listed} }
 
-// AwaitList says that a new presence list will come. It takes nil.
+// AwaitList says that a new presence list will come. It may be called on nil.
 func (l *Latest) AwaitList() { l.setAwaitsList(true) }
 
-// Listed says that it has been queued. It takes nil.
-func (l *Latest) Listed() { l.setAwaitsList(false) }
+// ListQueued says that the list has been queued. It may be called on nil.
+func (l *Latest) ListQueued() { l.setAwaitsList(false) }
 
 func (l *Latest) setAwaitsList(awaits bool) {
 	if l == nil || !l.opening.Listed {
@@ -35,17 +35,17 @@ func (l *Latest) setAwaitsList(awaits bool) {
 	}
 }
 
-// oweSynced begins an opening. A value from before it must not pass for a part of it.
-func (l *Latest) oweSynced() {
-	if l.opening.owesSynced = l.opening.Synced != nil; l.opening.owesSynced || l.opening.Kept != nil {
+// beginOpening queues the waiting values first, since those must not pass for a part of the opening.
+func (l *Latest) beginOpening() {
+	if l.opening.syncedDue = l.opening.Synced != nil; l.opening.syncedDue || l.opening.Kept != nil {
 		l.flush()
 	}
 }
 
 // sync sends the Synced frame if it is due. A waiting value has taken the place of a stored one, so it goes first.
 func (l *Latest) sync() {
-	if q, o := l.queue, &l.opening; o.owesSynced && !o.awaitsList && l.snapshot == nil && !l.ended {
-		o.owesSynced = false
+	if q, o := l.queue, &l.opening; o.syncedDue && !o.awaitsList && l.snapshot == nil && !l.ended {
+		o.syncedDue = false
 		l.flush()
 		q.pushFrames(q.tail(), NewChunk(o.Synced, true))
 		q.added(urgent)

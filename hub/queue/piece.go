@@ -9,8 +9,8 @@ import (
 const (
 	// So many bytes may wait for the compressors, or an eighth of the memory budget. Further pieces go as they are.
 	maxUncompressed = 8 << 20
-	// readerOverhead is what counts for each slot that waits with them.
-	readerOverhead = 160
+	// waiterOverhead is what counts for each slot that waits with them.
+	waiterOverhead = 160
 )
 
 // A piece is consecutive deliveries, which are compressed together, once, for the queues that have had exactly those.
@@ -22,7 +22,7 @@ type piece struct {
 	round    uint64
 
 	mu      sync.Mutex
-	waiting []reader // while it is being compressed
+	waiting []waiter // while it is being compressed
 	done    bool
 	frames  *Chunk // nil if compressing gains nothing
 }
@@ -35,7 +35,7 @@ func newPiece(deliveries []Delivery) (p *piece) {
 	return p
 }
 
-// with returns a piece that is longer by one delivery. It takes nil for none.
+// with returns a piece that is longer by one delivery. It may be called on nil, for none.
 func (p *piece) with(d Delivery) *piece {
 	longer := &piece{previous: p, last: d, size: d.Size}
 	if p != nil {
@@ -52,9 +52,9 @@ func (p *piece) deliveries() (list []*Delivery) {
 	return list
 }
 
-// request returns the frames, which are nil if the piece is to go uncompressed, or arranges to fill the reader's slot later.
-func (p *piece) request(r reader) (frames *Chunk, later bool) {
-	if p.size < worthCompressing {
+// request returns the frames, which are nil if the piece is to go uncompressed, or arranges to fill the waiter's slot later.
+func (p *piece) request(w waiter) (frames *Chunk, later bool) {
+	if p.size < minCompressSize {
 		return nil, false
 	}
 	p.mu.Lock()
@@ -62,53 +62,53 @@ func (p *piece) request(r reader) (frames *Chunk, later bool) {
 	if p.done {
 		return p.frames, false
 	}
-	g := r.queue.group
+	g := w.queue.group
 	if len(p.waiting) == 0 {
 		if waiting := g.uncompressed.Load(); waiting >= maxUncompressed || g.Limits().MaxMemory.Reached(8*int(waiting)) {
 			return nil, false
 		}
 		g.countUncompressed(p.size)
-		g.background.Go(func() { p.serve(g) })
+		g.background.Go(func() { p.compressAndPlace(g) })
 	}
-	g.countUncompressed(readerOverhead)
-	p.waiting = append(p.waiting, r)
+	g.countUncompressed(waiterOverhead)
+	p.waiting = append(p.waiting, w)
 	return nil, true
 }
 
 func (g *Group) countUncompressed(bytes int) {
 	g.uncompressed.Add(int64(bytes))
-	g.Share(bytes)
+	g.CountShared(bytes)
 }
 
-// serve runs under no lock.
-func (p *piece) serve(g *Group) {
-	frames, readers := p.compress()
-	for _, r := range readers {
-		r.change(func() { r.queue.place(r.slot, frames) })
+// compressAndPlace runs under no lock.
+func (p *piece) compressAndPlace(g *Group) {
+	frames, waiters := p.compress()
+	for _, w := range waiters {
+		w.change(func() { w.queue.place(w.slot, frames) })
 	}
-	g.countUncompressed(-p.size - len(readers)*readerOverhead)
+	g.countUncompressed(-p.size - len(waiters)*waiterOverhead)
 	g.Evict()
 }
 
-// compress returns the readers that have waited. If none of them may have it compressed, a later one still can.
-func (p *piece) compress() (frames *Chunk, readers []reader) {
+// compress also returns the waiters. If none of them has the allowance, they get no frames, and a later one may still have it compressed.
+func (p *piece) compress() (frames *Chunk, waiters []waiter) {
 	for asked := 0; ; asked++ {
 		p.mu.Lock()
-		if readers = p.waiting; asked == len(readers) {
+		if waiters = p.waiting; asked == len(waiters) {
 			p.waiting = nil
 			p.mu.Unlock()
-			return nil, readers
+			return nil, waiters
 		}
 		p.mu.Unlock()
-		if q := readers[asked].queue; q.mayCompress() {
+		if q := waiters[asked].queue; q.mayCompress() {
 			frames = q.compress(p.deliveries())
 			break
 		}
 	}
 	p.mu.Lock()
-	readers, p.waiting, p.frames, p.done = p.waiting, nil, frames, true
+	waiters, p.waiting, p.frames, p.done = p.waiting, nil, frames, true
 	p.mu.Unlock()
-	// Over time that is an equal share each, without a charge for each.
-	readers[rand.IntN(len(readers))].queue.chargeCompression(p.size)
-	return frames, readers
+	// One waiter, at random, pays for all. Over time their shares are equal, at the cost of one charge.
+	waiters[rand.IntN(len(waiters))].queue.chargeCompression(p.size)
+	return frames, waiters
 }

@@ -17,7 +17,7 @@ type pings struct {
 	unanswered int32
 	longest    int32         // the most bytes that came before one of the unanswered
 	doublings  uint8         // of minPingInterval
-	answered   bool          // one of them, since dueAt
+	answered   bool          // a ping has been answered since dueAt
 	dueAt      time.Duration // when the bytes last called for one
 }
 

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// worthAWrite is the size from which waiting for more would save little.
-const worthAWrite = 4 << 10
+// urgentSize is the size from which a queue is written at once, since waiting for more would save little.
+const urgentSize = 4 << 10
 
 // A Writer drains a queue.
 type Writer interface {
@@ -51,18 +51,18 @@ type Queue struct {
 }
 
 type status struct {
-	urgency       urgency
-	stalled       bool // the socket refuses bytes now
-	leftCongested bool // by the last addition, and the writer has not relieved it since
-	stuck         bool // the writer has left the queue congested for too long, and has not been back
-	behind        bool // the socket has refused some since the queue was last empty, so the chunks are pinned
-	midFrame      bool // the bytes sent so far end inside a frame
-	advanced      bool // bytes were taken from a backlog since Advanced last looked
-	announces     bool // large frames
-	closed        bool // takes nothing more, save for Finish
-	finished      bool // has had its last frame
-	discarded     bool // what is left is neither pinned nor counted
-	torn          bool // and it ends inside a frame
+	urgency        urgency
+	stalled        bool // the socket refuses bytes now
+	leftCongested  bool // by the last addition, and the writer has not relieved it since
+	writerLate     bool // the writer has left the queue congested for too long, and has not been back
+	behind         bool // the socket has refused some since the queue was last empty, so the chunks are pinned
+	midFrame       bool // the bytes sent so far end inside a frame
+	advanced       bool // bytes were taken from a backlog since Advanced last looked
+	announcesLarge bool // see AnnounceLargeFrames
+	closed         bool // takes nothing more, save for Finish
+	finished       bool // has had its last frame
+	discarded      bool // what is left is neither pinned nor counted
+	truncated      bool // what is left ends inside a frame
 }
 
 // urgency is how the writer has been woken since it last found nothing more to send.
@@ -169,7 +169,7 @@ func (q *Queue) added(u urgency) Outcome {
 	}
 	// One addition to a queue that had space never waits, however large it is.
 	found := q.leftCongested
-	if q.leftCongested = q.congested(); q.leftCongested || q.size >= worthAWrite {
+	if q.leftCongested = q.congested(); q.leftCongested || q.size >= urgentSize {
 		u = urgent
 	}
 	if q.wake(u); found && q.leftCongested {

@@ -43,7 +43,7 @@ func (q *Queue) appendSlot() *Slot {
 // blocked reports whether the output waits for a slot that may be waiting for the network. A piece is our own lag.
 func (q *Queue) blocked() bool { return q.slots.first != nil && q.slots.first.piece == nil }
 
-// bufferAfter takes nil for the start of the queue.
+// bufferAfter returns what follows a slot or, for nil, the start of the queue.
 func (q *Queue) bufferAfter(s *Slot) *buffer {
 	if s == nil {
 		return &q.sendable
@@ -104,7 +104,7 @@ func (q *Queue) removeSlot(s *Slot) {
 	q.unlink(s)
 }
 
-// dropFrom closes a slot and the later ones, and gives up all that waits behind them. It takes nil for none.
+// dropFrom closes a slot and the later ones, and gives up all that waits behind them. For nil it does nothing.
 func (q *Queue) dropFrom(first *Slot) {
 	for first != nil && first.open {
 		s := q.slots.last

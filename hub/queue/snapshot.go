@@ -23,14 +23,14 @@ func (l *Latest) NewSnapshot() *Feed {
 func (f *Feed) begin() {
 	switch l := f.latest; {
 	case l.opening.Kept == nil:
-		f.overtaken = map[string]struct{}{}
+		f.superseded = map[string]struct{}{}
 	case f.history == nil:
 		f.history = new(history)
 	default:
 		f.history.opened, f.history.written, f.history.reading = "", "", false
-		f.history.forgive(f.queue, AfterAll)
+		f.history.forgetShed(f.queue, AfterAll)
 	}
-	f.latest.oweSynced()
+	f.latest.beginOpening()
 }
 
 // Restart sends the frame that tells of a gap. The source must then give everything again, from reads that begin later.
@@ -66,12 +66,13 @@ func (f *Feed) finish() {
 
 // Start has a snapshot sent. If the caller can wait for its source, a small one is queued before it returns.
 func (f *Feed) Start(canWait bool) {
-	if first := f.list(canWait); first != nil {
+	if first := f.enqueue(canWait); first != nil {
 		f.queue.readPage(first)
 	}
 }
 
-func (f *Feed) list(claim bool) (claimed *Feed) {
+// enqueue puts the snapshot in line. With claim, it returns the feed whose page the caller must read, if any.
+func (f *Feed) enqueue(claim bool) (claimed *Feed) {
 	q := f.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -92,25 +93,25 @@ func (f *Feed) list(claim bool) (claimed *Feed) {
 	return nil
 }
 
-func (l *Latest) overtake(run Run) {
+func (l *Latest) supersede(run Run) {
 	f := l.snapshot
-	for i := 0; f != nil && f.overtaken != nil && i < run.Len(); i++ {
+	for i := 0; f != nil && f.superseded != nil && i < run.Len(); i++ {
 		key := run.Key(i)
-		if _, known := f.overtaken[key]; !known {
-			f.overtaken[key] = struct{}{}
+		if _, known := f.superseded[key]; !known {
+			f.superseded[key] = struct{}{}
 			f.charged += valueOverhead + len(key)
 			l.queue.charge(valueOverhead + len(key))
 		}
 	}
 }
 
-// DeliverValues writes a snapshot's values, which have these keys, apart from those that a live one has overtaken.
+// DeliverValues writes a snapshot's values, which have these keys, apart from those that a live one has superseded.
 // part returns some consecutive ones.
 func (f *Feed) DeliverValues(keys []string, part func(from, to int) *Delivery) {
 	f.write(func(*Queue, *buffer) {
 		from := 0
 		for i, key := range keys {
-			if _, overtaken := f.overtaken[key]; overtaken {
+			if _, superseded := f.superseded[key]; superseded {
 				if from < i {
 					f.pushStored(part(from, i))
 				}

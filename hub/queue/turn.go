@@ -2,14 +2,14 @@ package queue
 
 import "time"
 
-// longestTurn keeps a writer that is away from holding up other feeds.
-const longestTurn = 5 * time.Millisecond
+// maxTurn keeps a writer that is away from holding up other feeds.
+const maxTurn = 5 * time.Millisecond
 
 // InTurn runs write, which adds about that many bytes to the feed. Only a few feeds at a time have a large page
 // waiting for the writers, so that a live message never queues up behind those of a whole crowd.
 func (f *Feed) InTurn(bytes int, write func()) {
 	q := f.queue
-	if bytes < worthAWrite {
+	if bytes < urgentSize {
 		write()
 		return
 	}
@@ -19,7 +19,7 @@ func (f *Feed) InTurn(bytes int, write func()) {
 	if turn := q.beginTurn(); turn != nil {
 		select {
 		case <-turn:
-		case <-time.After(longestTurn):
+		case <-time.After(maxTurn):
 		}
 	}
 }

@@ -15,13 +15,13 @@ type PresenceChange struct {
 	Total   int      // the distinct users in the channel
 }
 
-// An announcement is a change that is encoded once for each format.
-type announcement struct {
+// A notification is a change that is encoded once for each format.
+type notification struct {
 	PresenceChange
 	pages map[*Format][]*queue.Chunk
 }
 
-func (a *announcement) sendTo(s *Subscriber) queue.Outcome {
+func (a *notification) sendTo(s *Subscriber) queue.Outcome {
 	defer s.Recover()
 	format := s.format.Load()
 	if a.pages[format] == nil {
@@ -36,7 +36,7 @@ func (a *announcement) sendTo(s *Subscriber) queue.Outcome {
 	return s.SendShared(a.pages[format]...)
 }
 
-// encode returns frames of about that size.
+// encode splits the change into frames of about so many bytes each.
 func (c PresenceChange) encode(format *Format, bytes int) (pages []*queue.Chunk) {
 	for c.More = true; c.More; {
 		size, set, gone := 0, 0, 0
@@ -55,7 +55,7 @@ func (c PresenceChange) encode(format *Format, bytes int) (pages []*queue.Chunk)
 
 // size returns about how many bytes the change takes.
 func (c PresenceChange) size() int {
-	size := envelopeGuess
+	size := framingEstimate
 	for i := range c.Set {
 		size += entrySize(&c.Set[i])
 	}

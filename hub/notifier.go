@@ -9,39 +9,39 @@ import (
 	"github.com/sluice/sluice/hub/queue"
 )
 
-// After announcing changes, the hub lets the next ones gather: the longer, the more watchers there are.
+// After each round of notifications the notifier pauses, so that changes are batched: the longer, the more watchers there are.
 const (
-	gatherAtLeast    = 50 * time.Millisecond
-	gatherPerWatcher = 50 * time.Microsecond
-	gatherAtMost     = time.Second
+	minNotifyPause        = 50 * time.Millisecond
+	notifyPausePerWatcher = 50 * time.Microsecond
+	maxNotifyPause        = time.Second
 
-	// Everyone hears of a new total, so it gathers for longer: a channel sends 5,000 such events a second, whatever its size.
-	gatherTotalPerWatcher = 200 * time.Microsecond
-	gatherTotalAtMost     = 10 * time.Second
+	// Everyone hears of a new total, so that pauses for longer: a channel sends 5,000 such events a second, whatever its size.
+	totalPausePerWatcher = 200 * time.Microsecond
+	maxTotalPause        = 10 * time.Second
 )
 
-// An announcer keeps a channel's roster, and tells the watchers. Its own fields need no lock.
-type announcer struct {
+// A notifier keeps a channel's roster up to date, and sends its changes to the watchers. One goroutine at a time runs it, so its own fields need no lock.
+type notifier struct {
 	*watchers
 	views views
 
-	listsDue  bool          // to everyone, after a read
-	readWork  time.Duration // not yet charged
-	owesTotal bool          // someone may have an old one
-	totalDue  time.Time
-	share     int // of the roster's memory, for each watcher
-	congested []*queue.Queue
+	listsDue    bool          // to everyone, after a read
+	readWork    time.Duration // not yet charged
+	totalStale  bool          // some watcher may have an old total
+	nextTotalAt time.Time
+	share       int // of the roster's memory, for each watcher
+	congested   []*queue.Queue
 }
 
-// run goes on while there is news. Its first round is immediate, so that a quiet channel has no delay.
-func (a *announcer) run() {
-	for a.keepAnnouncing(a.owesTotal) {
-		pause := gatherAtMost
+// run goes on while there is something to send. Its first round is immediate, so that a quiet channel has no delay.
+func (a *notifier) run() {
+	for a.keepNotifying(a.totalStale) {
+		pause := maxNotifyPause
 		if a.readRoster() == nil {
-			pause = min(max(gatherAtLeast, time.Duration(a.round())*gatherPerWatcher), gatherAtMost)
+			pause = min(max(minNotifyPause, time.Duration(a.round())*notifyPausePerWatcher), maxNotifyPause)
 		}
 		a.hub.queues.Evict()
-		queue.AwaitWriters(a.congested, streamPatience)
+		queue.AwaitWriters(a.congested, maxRelayWait)
 		a.congested = nil
 		select {
 		case <-time.After(pause):
@@ -51,14 +51,14 @@ func (a *announcer) run() {
 	}
 }
 
-// readRoster reads it if it is in doubt. Changes are noted from before the read, so they cover all that it lacks.
-func (a *announcer) readRoster() error {
+// readRoster reads the list from the engine, unless the roster is up to date. Changes are noted from before the read, so they cover all that it lacks.
+func (a *notifier) readRoster() error {
 	if !a.advance(rosterUnread, rosterReading) {
 		return nil
 	}
 	entries, err := a.hub.Presence(a.channel)
 	if err != nil {
-		a.resetAll()
+		a.reloadRoster()
 		return err
 	}
 	a.rosterMu.Lock()
@@ -69,8 +69,8 @@ func (a *announcer) readRoster() error {
 	return nil
 }
 
-// round works off the backlog, and returns the number of watchers.
-func (a *announcer) round() int {
+// round applies the backlog and sends what it changes, and returns the number of watchers.
+func (a *notifier) round() int {
 	before := a.roster.total()
 	a.rosterMu.Lock()
 	taken, size, known := a.takeBacklog()
@@ -90,20 +90,20 @@ func (a *announcer) round() int {
 	}
 	a.sendLists(newcomers)
 	a.shareMemory(newcomers, size)
-	if a.owesTotal = a.owesTotal || a.roster.total() != before; a.owesTotal && !time.Now().Before(a.totalDue) {
+	if a.totalStale = a.totalStale || a.roster.total() != before; a.totalStale && !time.Now().Before(a.nextTotalAt) {
 		a.sendTotal()
-		a.owesTotal, a.totalDue = false, time.Now().Add(min(time.Duration(size)*gatherTotalPerWatcher, gatherTotalAtMost))
+		a.totalStale, a.nextTotalAt = false, time.Now().Add(min(time.Duration(size)*totalPausePerWatcher, maxTotalPause))
 	}
 	return size
 }
 
-func (a *announcer) sendChanges(updates []update) {
-	for v, updates := range a.views.concerned(updates) {
-		news := a.announce(v.follow(&a.roster, updates))
-		hasNews, work := len(news.Set)+len(news.Gone) > 0, time.Duration(len(updates))*stepWork+news.work()
-		if hasNews {
+func (a *notifier) sendChanges(updates []update) {
+	for v, updates := range a.views.affectedBy(updates) {
+		event := a.newNotification(v.follow(&a.roster, updates))
+		changed, work := len(event.Set)+len(event.Gone) > 0, time.Duration(len(updates))*stepWork+event.work()
+		if changed {
 			for w := range v.watches {
-				a.send(w, news)
+				a.send(w, event)
 			}
 		}
 		// Following everyone is the price of any watched channel. Each other view is extra work, which its watchers share.
@@ -115,14 +115,14 @@ func (a *announcer) sendChanges(updates []update) {
 	}
 }
 
-func (a *announcer) sendLists(newcomers []*watch) {
+func (a *notifier) sendLists(newcomers []*watch) {
 	byView := map[*view][]*watch{}
 	for _, w := range newcomers {
 		v := a.views.add(w)
 		byView[v] = append(byView[v], w)
 	}
 	for v, watches := range byView {
-		list := a.announce(v.list(&a.roster))
+		list := a.newNotification(v.list(&a.roster))
 		making := 2*list.work() + time.Duration(len(v.users))*itemWork // to collect it, and to encode it
 		work := CopyWork(list.size()) + making/time.Duration(len(watches)) + a.readWork/time.Duration(len(newcomers))
 		for _, w := range watches {
@@ -134,28 +134,28 @@ func (a *announcer) sendLists(newcomers []*watch) {
 	a.readWork = 0
 }
 
-func (a *announcer) sendTotal() {
-	news := a.announce(PresenceChange{})
+func (a *notifier) sendTotal() {
+	event := a.newNotification(PresenceChange{})
 	for w := range a.views.watches {
-		if w.total != news.Total {
-			a.send(w, news)
+		if w.total != event.Total {
+			a.send(w, event)
 		}
 	}
 }
 
-func (a *announcer) announce(change PresenceChange) *announcement {
+func (a *notifier) newNotification(change PresenceChange) *notification {
 	change.Channel, change.Total = a.channel, a.roster.total()
-	return &announcement{PresenceChange: change}
+	return &notification{PresenceChange: change}
 }
 
-func (a *announcer) send(w *watch, news *announcement) {
-	if w.send(news) == queue.Congested {
+func (a *notifier) send(w *watch, event *notification) {
+	if w.send(event) == queue.Congested {
 		a.congested = append(a.congested, &w.subscriber.Queue)
 	}
 }
 
 // shareMemory divides the roster among the watchers' holdings. It visits them all only when their share is off by an eighth.
-func (a *announcer) shareMemory(newcomers []*watch, size int) {
+func (a *notifier) shareMemory(newcomers []*watch, size int) {
 	due := slices.Values(newcomers)
 	if share := a.roster.bytes / size; max(share-a.share, a.share-share) > a.share/8 {
 		a.share, due = share, a.views.watches
