@@ -9,12 +9,7 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"slices"
-	"time"
-
-	"github.com/sluice/sluice/hub/glob"
 )
 
 // Start starts an Engine, which passes what arrives to the Receiver.
@@ -69,59 +64,6 @@ type History interface {
 	// Only those show a deletion.
 	Last(name Name, count int, from Place) (Values, error)
 }
-
-// A Place is where a page of Last begins. With a zero Bookmark, it is before that channel.
-type Place struct {
-	Channel string
-	Bookmark
-}
-
-// A Bookmark is a place inside a channel.
-type Bookmark struct {
-	Seq  uint64 // of the last message that has been given
-	Back int    // if positive, none has: the first is so many back, counting from Seq
-}
-
-// Midway reports whether some of the channel's messages have been given.
-func (b Bookmark) Midway() bool { return b.Seq != 0 && b.Back == 0 }
-
-// Values are one page of kept messages.
-type Values struct {
-	Messages []Message // may be empty on any page
-	Next     string    // the name to go on from, or "" at the end
-	Scanned  int       // bytes in the names that were looked at, matching or not
-	Steps    int       // that matching them took, as glob counts those
-	Doubtful bool      // a message may have been published and not stored, so a value may be stale or missing
-
-	Within Bookmark // of Next
-	Broken bool     // messages after a Bookmark are no longer kept
-}
-
-// pageSteps are about two milliseconds of matching.
-const pageSteps = 200_000
-
-// Filter returns a function that is given the page's channels in order, and reports which match.
-// A client can choose a pattern that is slow to match, and the page then ends early.
-func (v *Values) Filter(pattern string) (matches func(channel string) bool) {
-	var index glob.Index[struct{}]
-	index.Put(pattern, struct{}{})
-	return func(channel string) bool {
-		if v.Steps >= pageSteps {
-			v.Next = min(cmp.Or(v.Next, channel), channel)
-			return false
-		}
-		found, steps := index.Search(nil, channel)
-		v.Steps += steps
-		return len(found) > 0
-	}
-}
-
-const (
-	// PageBytes is the size of the payloads at which a page ends.
-	PageBytes = 256 << 10
-	// MessageOverhead is what Last counts for a message beside its payload.
-	MessageOverhead = 160
-)
 
 // Presence holds who is in each channel. One entry's changes take effect in the order of the calls.
 type Presence interface {
@@ -187,7 +129,7 @@ type Receiver interface {
 	// Revoked may be told of one revocation many times.
 	Revoked(Revocation)
 
-	// Recheck returns once nothing is delivered on the strength of an earlier answer, which takes a few seconds at most.
+	// Recheck returns once no delivery relies on an earlier answer of the backend's, which takes a few seconds at most.
 	Recheck(Recheck)
 
 	// Answer answers a node's question from memory, without waiting. It may keep the Body.
@@ -211,41 +153,4 @@ type Entry struct {
 	Anonymous bool
 	Key       string
 	State     []byte // JSON
-}
-
-// Retention says which messages are kept. A bound of 0 is off.
-type Retention struct {
-	Rules       []Rule
-	MaxMemory   int64
-	MaxChannels int
-
-	// Grace is for how long a user may be away from a channel with Webhook before that is announced.
-	Grace time.Duration
-}
-
-// A Rule keeps the last Keep messages of each matching channel, each for TTL at most.
-type Rule struct {
-	Match string        `yaml:"match"`
-	Keep  int           `yaml:"keep"` // 0 keeps nothing, which exempts channels from a later rule
-	TTL   time.Duration `yaml:"ttl"`  // positive wherever Keep is
-
-	// Webhook has the backend told who joins and leaves.
-	Webhook bool `yaml:"webhook" json:",omitzero"`
-
-	// Compress has the messages compressed for the clients that can take that. It is each node's own affair.
-	Compress bool `yaml:"compress" json:"-"`
-}
-
-// FirstMatch returns the index of the rule that decides for the channel, or -1.
-func FirstMatch(rules []Rule, channel string) int {
-	return slices.IndexFunc(rules, func(rule Rule) bool { return glob.Match(rule.Match, channel) })
-}
-
-// RuleFor returns the index of the rule that keeps the channel, or -1.
-func (r *Retention) RuleFor(channel string) int {
-	i := FirstMatch(r.Rules, channel)
-	if i >= 0 && r.Rules[i].Keep == 0 {
-		return -1
-	}
-	return i
 }

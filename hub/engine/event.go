@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 	"time"
 )
 
@@ -77,25 +76,4 @@ func sendBatch(ctx context.Context, outbox Outbox, batch []PresenceEvent, receiv
 			return // another node has taken over, or the events are gone
 		}
 	}
-}
-
-// Announces reports whether the backend is told who joins and leaves the channel.
-func (r *Retention) Announces(channel string) bool {
-	if !r.AnnouncesAny() {
-		return false
-	}
-	i := FirstMatch(r.Rules, channel)
-	return i >= 0 && r.Rules[i].Webhook
-}
-
-// AnnouncesAny reports whether any rule has Webhook.
-func (r *Retention) AnnouncesAny() bool {
-	return slices.ContainsFunc(r.Rules, func(rule Rule) bool { return rule.Webhook })
-}
-
-// AnnouncesMore reports whether a rule has Webhook that had none in old. The backend has then missed that rule's events.
-func (r *Retention) AnnouncesMore(old *Retention) bool {
-	return slices.ContainsFunc(r.Rules, func(rule Rule) bool {
-		return rule.Webhook && !slices.ContainsFunc(old.Rules, func(was Rule) bool { return was.Webhook && was.Match == rule.Match })
-	})
 }

@@ -20,16 +20,16 @@ type Revocation struct {
 	Reconnect bool   `json:"reconnect"`      // the user may come back with a new token
 }
 
-// replaces reports whether r is news beside one of the same user and sid.
+// replaces reports whether r differs from a known one of the same user and sid, and is no older.
 func (r Revocation) replaces(known Revocation) bool { return known.At <= r.At && known != r }
 
-// LatestRevocations holds those that no later one has made needless. The zero value is ready.
+// LatestRevocations holds those that no later one has superseded. The zero value is ready.
 type LatestRevocations struct {
 	users map[string]Revocation
 	sids  RevokedSIDs
 }
 
-// Add keeps each revocation that is not needless, and reports whether there was one.
+// Add keeps each revocation that is not superseded, and reports whether there was one.
 func (l *LatestRevocations) Add(revocations ...Revocation) (changed bool) {
 	if l.users == nil {
 		l.users = map[string]Revocation{}
@@ -57,12 +57,12 @@ func (l *LatestRevocations) List() []Revocation {
 func (l *LatestRevocations) Records() int { return len(l.users) + len(l.sids.byUser) }
 
 // RevokedSIDs holds each user's latest MaxRevokedSIDs. Which those are does not depend on the order
-// in which they are added, so nodes and stores agree without a word about what they forget. The zero value is ready.
+// in which they are added, so nodes and stores forget the same ones without coordinating. The zero value is ready.
 type RevokedSIDs struct {
 	byUser map[string][]Revocation // oldest first
 }
 
-// Add reports whether the revocation is news.
+// Add reports whether the revocation has changed anything.
 func (r *RevokedSIDs) Add(revocation Revocation) bool {
 	list := r.byUser[revocation.User]
 	if i := indexOfSID(list, revocation.SID); i >= 0 {

@@ -106,22 +106,32 @@ func (h *history) newestByPrefix(prefix, from string, channels int) (page engine
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now, size := time.Since(h.started), 0
+	h.scan(prefix, from, channels, &page, func(l *log) (full bool) {
+		h.reassign(l)
+		if r := l.records[len(l.records)-1]; !r.expired(now) && !r.deleted {
+			page.Messages, size = append(page.Messages, h.message(r, now)), size+len(r.data)
+		}
+		return size >= engine.PageBytes
+	})
+	return page
+}
+
+// scan visits the logs that have a prefix, by name, until it has seen so many or the page is full.
+// It sets the page's Scanned and Next. The caller holds mu.
+func (h *history) scan(prefix, from string, channels int, page *engine.Values, visit func(*log) (full bool)) {
+	full := false
 	h.logs.Ascend(max(from, prefix), func(channel string, l *log) bool {
 		if !strings.HasPrefix(channel, prefix) {
 			return false
 		}
-		if channels--; channels < 0 || size >= engine.PageBytes {
+		if channels--; channels < 0 || full {
 			page.Next = channel
 			return false
 		}
 		page.Scanned += len(channel)
-		h.refile(l)
-		if r := l.records[len(l.records)-1]; !r.expired(now) && !r.deleted {
-			page.Messages, size = append(page.Messages, h.message(r, now)), size+len(r.data)
-		}
+		full = visit(l)
 		return true
 	})
-	return page
 }
 
 func (h *history) message(r *record, now time.Duration) engine.Message {

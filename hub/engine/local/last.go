@@ -3,7 +3,6 @@ package local
 import (
 	"slices"
 	"sort"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/hub/engine"
@@ -48,15 +47,8 @@ func (h *history) matching(name engine.Name, from string, page *engine.Values) [
 func (h *history) listChannels(prefix, from string, page *engine.Values) (channels []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.logs.Ascend(max(from, prefix), func(channel string, _ *log) bool {
-		switch {
-		case !strings.HasPrefix(channel, prefix):
-		case len(channels) == pageLength:
-			page.Next = channel
-		default:
-			channels, page.Scanned = append(channels, channel), page.Scanned+len(channel)
-			return true
-		}
+	h.scan(prefix, from, pageLength, page, func(l *log) (full bool) {
+		channels = append(channels, l.channel)
 		return false
 	})
 	return channels

@@ -39,7 +39,7 @@ func Start(receiver engine.Receiver) (engine.Engine, error) {
 	}()
 	return engine.Engine{
 		Bus:         bus{receiver, history},
-		History:     sharedRules{history, presence},
+		History:     historyAndPresence{history, presence},
 		Presence:    presence,
 		Revocations: revocations{receiver},
 		Nodes:       nodes{receiver, rand.Text()},
@@ -51,13 +51,13 @@ func Start(receiver engine.Receiver) (engine.Engine, error) {
 	}, nil
 }
 
-// sharedRules is the engine.History, whose rules concern presence too.
-type sharedRules struct {
+// historyAndPresence is the engine.History. It passes new rules to presence too, for the webhook.
+type historyAndPresence struct {
 	*history
 	presence *presence
 }
 
-func (s sharedRules) Retain(retention engine.Retention) {
+func (s historyAndPresence) Retain(retention engine.Retention) {
 	s.presence.setRules(retention)
 	s.history.Retain(retention)
 }

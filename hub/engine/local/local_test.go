@@ -28,7 +28,7 @@ func TestPanicInTheReceiverLeavesNoLockHeld(t *testing.T) {
 			defer func() { expect(t, name+" panics", recover() != nil, true) }()
 			call()
 		}()
-		expect(t, "channels locked after "+name, len(e.History.(sharedRules).channels.inUse), 0)
+		expect(t, "channels locked after "+name, len(e.History.(historyAndPresence).channels.inUse), 0)
 		mu := &e.Presence.(*presence).mu
 		expect(t, "presence is free after "+name, mu.TryLock(), true)
 		mu.Unlock()

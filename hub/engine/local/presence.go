@@ -40,16 +40,16 @@ func (p *presence) Track(channel string, entry engine.Entry) (wait func() error)
 	return func() error { return nil }
 }
 
-// set counts the new entry before it counts out the one that it replaces, so that a user who has both never seems away.
+// set counts the new entry before it uncounts the one that it replaces, so that a user who has both never seems away.
 func (p *presence) set(channel string, entry numberedEntry) {
-	entry.counted = p.webhook.arrive(member{channel, entry.User})
-	p.countOut(channel, entry.ID)
+	entry.counted = p.webhook.addEntry(member{channel, entry.User})
+	p.uncount(channel, entry.ID)
 	p.entries[channel][entry.ID] = entry
 }
 
-func (p *presence) countOut(channel, id string) {
+func (p *presence) uncount(channel, id string) {
 	if old := p.entries[channel][id]; old.counted {
-		p.webhook.depart(member{channel, old.User})
+		p.webhook.removeEntry(member{channel, old.User})
 	}
 }
 
@@ -69,7 +69,7 @@ func (p *presence) setRules(rules engine.Retention) {
 func (p *presence) Untrack(channel, id string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.countOut(channel, id)
+	p.uncount(channel, id)
 	if delete(p.entries[channel], id); len(p.entries[channel]) == 0 {
 		delete(p.entries, channel)
 	}

@@ -16,7 +16,7 @@ func (h *history) Retain(retention engine.Retention) {
 	defer h.mu.Unlock()
 	h.replaceRules(retention)
 	for steps := 1; h.moveNewest(); steps++ {
-		h.shareLock(steps)
+		h.yieldLock(steps)
 	}
 	h.trim(usage{math.MaxInt64, math.MaxInt64})
 }
@@ -36,8 +36,8 @@ func (h *history) replaceRules(retention engine.Retention) {
 	}
 }
 
-// refile puts a log under the present rules. Its records follow later, in moveNewest.
-func (h *history) refile(l *log) {
+// reassign puts a log under the present rules. Its records follow later, in moveNewest.
+func (h *history) reassign(l *log) {
 	if l.list.retired {
 		l.list = h.listFor(l.channel)
 		l.list.held.add(usage{l.memory, 1})
@@ -58,7 +58,7 @@ func (h *history) moveNewest() bool {
 		return false
 	}
 	l := newest.log
-	if h.refile(l); len(l.records) > l.list.Keep {
+	if h.reassign(l); len(l.records) > l.list.Keep {
 		h.dropOldest(l)
 	} else {
 		newest.unlink()

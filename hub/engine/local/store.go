@@ -116,7 +116,7 @@ func (h *history) add(messages []engine.Message) (started bool) {
 func (h *history) logOf(channel string) *log {
 	l, known := h.logs.Get(channel)
 	if known {
-		h.refile(l)
+		h.reassign(l)
 	} else {
 		list := h.listFor(channel)
 		l = &log{channel: channel, list: list, droppedSeq: list.forgottenSeq}
@@ -180,7 +180,7 @@ func (h *history) trim(due usage) {
 		before := h.held
 		h.dropOldest(fullest.head.newer.log)
 		due.add(h.held.minus(before))
-		h.shareLock(steps)
+		h.yieldLock(steps)
 	}
 }
 
@@ -200,13 +200,13 @@ func (h *history) expire() {
 		for head := &list.head; !list.retired && head.newer != head && head.newer.expired(now); {
 			h.dropOldest(head.newer.log)
 			steps++
-			h.shareLock(steps)
+			h.yieldLock(steps)
 		}
 	}
 }
 
-// shareLock lets others have mu after each pageLength steps of a long task, so anything may change across it.
-func (h *history) shareLock(steps int) {
+// yieldLock lets others have mu after each pageLength steps of a long task, so anything may change across it.
+func (h *history) yieldLock(steps int) {
 	if steps%pageLength == 0 {
 		h.mu.Unlock()
 		runtime.Gosched() // or this goroutine would have the lock again before a waiter has woken

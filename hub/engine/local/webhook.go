@@ -27,8 +27,8 @@ func newWebhook() *webhook {
 	return &webhook{filled: make(chan struct{}, 1), entries: map[member]int{}, away: map[member]*time.Timer{}}
 }
 
-// arrive counts an entry, and reports whether the rules call for that.
-func (w *webhook) arrive(m member) (counted bool) {
+// addEntry counts an entry, and reports whether the rules call for that.
+func (w *webhook) addEntry(m member) (counted bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if m.user == "" || !w.rules.Announces(m.channel) {
@@ -44,8 +44,8 @@ func (w *webhook) arrive(m member) (counted bool) {
 	return true
 }
 
-// depart undoes an arrive that counted.
-func (w *webhook) depart(m member) {
+// removeEntry undoes an addEntry that counted.
+func (w *webhook) removeEntry(m member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.entries[m]--; w.entries[m] > 0 {

@@ -61,9 +61,9 @@ func TestEventsAreTriedForFiveMinutes(t *testing.T) {
 func TestAFullOutboxEndsInAGap(t *testing.T) {
 	w := newWebhook()
 	w.setRules(announceAll)
-	w.arrive(member{"a", "ann"})
+	w.addEntry(member{"a", "ann"})
 	for i := range engine.MaxEvents + 1000 {
-		w.arrive(member{strconv.Itoa(i), "mallory"})
+		w.addEntry(member{strconv.Itoa(i), "mallory"})
 	}
 	if len(w.events) != engine.MaxEvents+1 || w.events[1].User != "ann" || w.events[engine.MaxEvents].Type != "gap" {
 		t.Errorf("%d events, from %+v to %+v", len(w.events), w.events[1], w.events[len(w.events)-1])

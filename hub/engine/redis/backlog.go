@@ -35,11 +35,11 @@ type segment struct {
 	publishCount   string
 	checkpointed   bool           // Redis knows that all before the mark is stored
 	counts         map[string]int // by channel
-	unstored       map[string]*tail
+	unstored       map[string]*channelTail
 }
 
 // A tail is the last messages of a channel, no more than its rule keeps.
-type tail struct {
+type channelTail struct {
 	rule       *engine.Rule
 	messages   []plainMessage
 	unreadable bool // there was also an envelope that cannot be read
@@ -54,7 +54,7 @@ type plainMessage struct {
 func (m *plainMessage) size() int { return itemOverhead + len(m.from) + len(m.data) }
 
 func (b *backlog) begin(mark uint64, publishCount string) {
-	s := &segment{mark: mark, publishCount: publishCount, counts: map[string]int{}, unstored: map[string]*tail{}}
+	s := &segment{mark: mark, publishCount: publishCount, counts: map[string]int{}, unstored: map[string]*channelTail{}}
 	if b.current != nil {
 		s.previous = b.current.mark
 	}
@@ -67,7 +67,7 @@ func (b *backlog) add(channel string, rule *engine.Rule, m plainMessage, readabl
 	}
 	t := b.current.unstored[channel]
 	if t == nil {
-		t = &tail{rule: rule}
+		t = &channelTail{rule: rule}
 		b.current.unstored[channel], b.bytes = t, b.bytes+itemOverhead+len(channel)
 	}
 	if !readable {

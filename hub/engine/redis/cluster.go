@@ -73,7 +73,7 @@ func (cl *cluster) knowsAnyOf(servers map[string]string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(cl.known)), func(id string) bool { return slices.Contains(ids, id) })
 }
 
-// ask returns whom a server takes for the owner, and the ids of the servers that it knows, by their addresses.
+// ask returns the slot's owner as one server sees it, and the ids of the servers that it knows, by their addresses.
 func (cl *cluster) ask(ctx context.Context, address string) (owner string, servers map[string]string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
 	defer cancel()

@@ -11,7 +11,7 @@ import (
 // A control message, from one node to others, is one of these words, a space and a detail.
 const (
 	controlRevoked  = "revoked"  // a revocation
-	controlSID      = "sid"      // one of a sid, which a node that knows no sids would take for the whole user's
+	controlSID      = "sid"      // a revocation of one sid; as "revoked", a node of the first release would revoke the whole user
 	controlGap      = "gap"      // the sender's id; its messages may have been lost
 	controlVacant   = "vacant"   // the sender's id; it has stopped being a keeper
 	controlMark     = "mark"     // a Seq, a space and a publish count

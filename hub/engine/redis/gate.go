@@ -7,7 +7,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// maxReads is how many pages a publish can find ahead of it.
+// maxReads is how many pages a node reads at a time, and so how many a publish may have to wait behind.
 const maxReads = 4
 
 // What a page takes of Redis's time, roughly, and how much of that one node's pages may take.
@@ -30,8 +30,8 @@ func newReadGate() readGate {
 	return readGate{make(chan struct{}, maxReads), rate.NewLimiter(rate.Limit(readRate), int(readBurst))}
 }
 
-// inTurn waits for its turn to read. A page's size shows only afterwards, so it is the next reader who waits for that.
-func (c *connection) inTurn(read func() (cost time.Duration, err error)) error {
+// gatedRead waits for its turn to read. A page's size shows only afterwards, so it is the next reader who waits for that.
+func (c *connection) gatedRead(read func() (cost time.Duration, err error)) error {
 	g := &c.reads
 	g.underWay <- struct{}{} // those ahead end when the connection does
 	defer func() { <-g.underWay }()
@@ -43,9 +43,9 @@ func (c *connection) inTurn(read func() (cost time.Duration, err error)) error {
 	return c.translate(err)
 }
 
-// readPage is inTurn for a list of strings.
+// readPage is gatedRead for a list of strings.
 func (c *connection) readPage(call func() rueidis.RedisResult) (page []string, err error) {
-	err = c.inTurn(func() (cost time.Duration, err error) {
+	err = c.gatedRead(func() (cost time.Duration, err error) {
 		page, err = call().AsStrSlice()
 		for _, text := range page {
 			cost += stringCost + byteCost*time.Duration(len(text))

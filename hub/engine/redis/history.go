@@ -190,7 +190,7 @@ func (h history) Newest(name engine.Name, from string) (page engine.Values, err 
 	if len(channels) > 0 {
 		page.Next = channels[0]
 	}
-	c.judge(&page, name, len(page.Messages) == 0, storeState{present, resetSeq, freshFrom, allStored}, ttl)
+	c.flagIfIncomplete(&page, name, len(page.Messages) == 0, storeState{present, resetSeq, freshFrom, allStored}, ttl)
 	return page, c.settle()
 }
 
@@ -202,8 +202,8 @@ type storeState struct {
 	allStored bool   // as the keepers have said
 }
 
-// judge notes whether a page may lack messages. It is short if a channel has given fewer than were wanted.
-func (c *connection) judge(page *engine.Values, name engine.Name, short bool, s storeState, ttl time.Duration) {
+// flagIfIncomplete notes whether a page may lack messages. It is short if a channel has given fewer than were wanted.
+func (c *connection) flagIfIncomplete(page *engine.Values, name engine.Name, short bool, s storeState, ttl time.Duration) {
 	// A channel may have had more while no keeper listened. The store's own beginning is no such time.
 	if (name.Pattern || short) && s.freshFrom > s.resetSeq && !expired(s.freshFrom, ttl, s.present) {
 		page.Doubtful = true

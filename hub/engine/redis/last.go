@@ -8,8 +8,8 @@ import (
 	"github.com/sluice/sluice/hub/engine"
 )
 
-// wholeBytes bounds all that the channels of one page hold.
-const wholeBytes = 16 * engine.PageBytes
+// maxStreamBytes bounds the whole streams of one page's channels, whose last messages may be larger than their average.
+const maxStreamBytes = 16 * engine.PageBytes
 
 // A lastReader reads one page of Last.
 type lastReader struct {
@@ -24,7 +24,7 @@ type keptChannel struct {
 	name          string
 	count, length int    // wanted, and in its stream
 	oldest        uint64 // the first Seq that has not expired
-	hasLate       bool
+	hasLate       bool   // some plain messages are stored beside its stream; see readLate
 }
 
 // Last asks a script only how much to read. The entries come by plain commands, at a fraction of a script's cost.
@@ -62,13 +62,13 @@ func (h history) Last(name engine.Name, count int, from engine.Place) (engine.Va
 	if err != nil {
 		return engine.Values{}, err
 	}
-	c.judge(&r.page, name, r.short, r.storeState, ttl)
+	c.flagIfIncomplete(&r.page, name, r.short, r.storeState, ttl)
 	return r.page, c.settle()
 }
 
 // measure returns the channels that fit in a page, or one that is too large for it.
 func (r *lastReader) measure(rules *rules, names []string, count int) (channels []keptChannel, large bool, err error) {
-	args := append([]string{decimal(count), decimal(engine.PageBytes), decimal(wholeBytes), strconv.FormatBool(r.allStored)}, names...)
+	args := append([]string{decimal(count), decimal(engine.PageBytes), decimal(maxStreamBytes), strconv.FormatBool(r.allStored)}, names...)
 	var reply []string
 	if r.present, reply, err = r.read(sizesScript, rules, args...); err != nil {
 		return nil, false, err
@@ -155,7 +155,7 @@ func withoutDeletion(entries []streamEntry) []streamEntry {
 	return entries
 }
 
-// add puts each late message before the one that overtook it.
+// add puts each late plain message back before the entry that was stored ahead of it.
 func (r *lastReader) add(channel keptChannel, entries []streamEntry) (err error) {
 	if len(entries) == 0 {
 		return nil

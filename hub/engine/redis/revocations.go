@@ -14,7 +14,7 @@ import (
 // revocationTTL is how long Redis keeps the revocations after the last node has stopped.
 const revocationTTL = 30 * 24 * time.Hour
 
-// sidsField, and a user, name the field that lists that user's revoked sids. No sub begins so, since it is UTF-8.
+// sidsField, and a user, name the field that lists that user's revoked sids. It is not UTF-8, so no user's name begins with it.
 // A node that knows no sids passes over the field, whose value is an array, and still keeps it from expiring.
 const sidsField = "\xff"
 
@@ -49,7 +49,7 @@ func (r *revocations) count() int {
 	return r.known.Records()
 }
 
-// remember reports whether a revocation is news.
+// remember reports whether the revocation has changed anything.
 func (r *revocations) remember(revocation engine.Revocation) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

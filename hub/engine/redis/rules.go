@@ -90,6 +90,3 @@ func keepsAsLong(text, channel string, ttl time.Duration) bool {
 func (c *connection) storeArgs(r *rules, args ...string) []string {
 	return append([]string{c.server, strconv.FormatBool(c.joined.Load()), milliseconds(r.keyTTL), decimal(r.MaxChannels), decimal(r.MaxMemory)}, args...)
 }
-
-func milliseconds(d time.Duration) string { return decimal(d.Milliseconds()) }
-func microseconds(d time.Duration) string { return decimal(d.Microseconds()) }

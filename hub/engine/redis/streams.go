@@ -23,7 +23,7 @@ func (c *connection) readNewest(channels []keptChannel, present engine.Position)
 	for i, channel := range channels {
 		commands[i] = c.command("XREVRANGE", c.streamKey(channel.name), "+", streamID(channel.oldest), "COUNT", decimal(channel.count))
 	}
-	return streams, c.inTurn(func() (cost time.Duration, _ error) {
+	return streams, c.gatedRead(func() (cost time.Duration, _ error) {
 		for i, reply := range c.commands.DoMulti(context.Background(), commands...) {
 			raw, err := reply.ToArray()
 			if err != nil {
@@ -47,7 +47,7 @@ func (c *connection) readRange(channel string, last bool, low, high uint64, coun
 	if last {
 		command, start, finish = "XREVRANGE", finish, start
 	}
-	err = c.inTurn(func() (time.Duration, error) {
+	err = c.gatedRead(func() (time.Duration, error) {
 		reply, err := c.eval(rangeScript, command, c.streamKey(channel), start, finish, decimal(count),
 			decimal(engine.PageBytes), decimal(engine.MessageOverhead+len(channel))).ToArray()
 		if err != nil {
@@ -103,7 +103,7 @@ func parseEntries(raw []rueidis.RedisMessage, channel string, present engine.Pos
 // readLate returns the plain messages that lua/plain.lua has kept beside a stream, by the Seq of the entry that overtook them.
 func (c *connection) readLate(channel keptChannel, low, high uint64, present engine.Position) (map[uint64][]engine.Message, error) {
 	late := map[uint64][]engine.Message{}
-	return late, c.inTurn(func() (cost time.Duration, _ error) {
+	return late, c.gatedRead(func() (cost time.Duration, _ error) {
 		members, err := c.do("ZRANGE", c.lateKey(channel.name), decimal(high), decimal(low), "BYSCORE", "REV", "LIMIT", "0", decimal(channel.count), "WITHSCORES").AsZScores()
 		for _, member := range slices.Backward(members) {
 			cost += stringCost + byteCost*time.Duration(len(member.Member))

@@ -3,7 +3,7 @@
 // Each revocation is a new file, and files are merged from time to time. None is ever changed, and one is removed
 // only once another holds what it held. So a crash loses nothing, and processes can share a directory without a lock.
 //
-// Only later revocations of the same user make one needless: a token that was never seen may expire at any time.
+// Only later revocations of the same user supersede one: a token that was never seen may expire at any time.
 //
 // # Locks
 //

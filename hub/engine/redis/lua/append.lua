@@ -9,7 +9,8 @@ local function takeRule()
   return { name = ttl .. ' ' .. match, keep = keep, ttl = tonumber(ttl), period = digits(periods), deadline = deadline }
 end
 
--- newMessage gives one its seq. A sender has from, via and skip, and perhaps deleted. Printing a whole one is slow, and those of a batch begin alike.
+-- newMessage gives a message its seq. A sender has from, via and skip, and perhaps deleted.
+-- Printing a whole seq is slow, and those of a batch begin alike, so their milliseconds are printed once.
 local millisecond, millisecondDigits
 local function newMessage(data, sender)
   local rest = nextSeq() % 1000
@@ -47,7 +48,7 @@ local function pack(key)
 end
 
 -- Packing a single value costs more than storing it. One that changes often is left loose, while the store holds less than this.
-local plenty = math.min(maxMemory > 0 and maxMemory / 8 or math.huge, 32 * 1024 * 1024)
+local packingThreshold = math.min(maxMemory > 0 and maxMemory / 8 or math.huge, 32 * 1024 * 1024)
 
 -- addEntries reports whether the stream had to be made.
 local function addEntries(key, run, prev)
@@ -78,7 +79,7 @@ local function appendRun(channel, run, last, oldText)
   local renewed = last and tag == oldTag and period == rule.period
   before = renewed and tonumber(before) or redis.call('XLEN', key)
 
-  local packs = rule.keep == '1' and not (renewed and memory < plenty)
+  local packs = rule.keep == '1' and not (renewed and memory < packingThreshold)
   local prev = last and not last:find('e', 1, true) and last or digits(tonumber(last) or forgottenSeq(rule.ttl)) -- Redis may print an exponent
   if packs then -- only the last is kept, in a block of its own
     redis.call('XTRIM', key, 'MAXLEN', '0')
