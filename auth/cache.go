@@ -9,7 +9,7 @@ import (
 const (
 	// cacheBytes bounds each of a cache's two generations.
 	cacheBytes = 4 << 20
-	// entryOverhead is counted for an identity, and as much again for each of its grants.
+	// entryOverhead is counted four times for an identity, and once for each of its grants.
 	entryOverhead = 64
 )
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 	"unique"
@@ -20,15 +19,11 @@ const (
 	MaxSIDSize = 512
 	// ClockLeeway, in seconds, forgives an issuer whose clock is ahead. Expiry gets none.
 	ClockLeeway = 30
-	// lastDate, in the year 2255, stands for any later one: as nanoseconds it still fits an int64.
-	lastDate = 9_000_000_000
+	// maxDate, in the year 2255, stands for any later one: as nanoseconds it still fits an int64.
+	maxDate = 9_000_000_000
 )
 
 var errUserText = errors.New("the token's sub claim must be a string of valid UTF-8")
-
-// An issuer may cut a display name in mid-emoji, and that must not lock its owner out.
-// The claims that tell users apart go through exactString instead.
-var lenientText = jsontext.AllowInvalidUTF8(true)
 
 // claims are those that mean something in every token. The shape of those that name
 // the issuer and the audience matters only once a setting asks about them.
@@ -58,19 +53,7 @@ func (r *rights) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*fields)(r))
 }
 
-// exactText is a member that should be a string. It is empty if absent, null or wrong.
-type exactText struct {
-	value string
-	wrong bool
-}
-
-func (t *exactText) UnmarshalJSON(text []byte) error {
-	value, ok := exactString(text)
-	*t = exactText{value: value, wrong: !ok && string(text) != "null"}
-	return nil
-}
-
-// date is a claim in Unix seconds, rounded down and held between 0 and lastDate.
+// date is a claim in Unix seconds, rounded down and held between 0 and maxDate.
 type date struct {
 	unix    int64
 	present bool
@@ -84,7 +67,7 @@ func (d *date) UnmarshalJSON(text []byte) error {
 	if err != nil && !math.IsInf(seconds, 0) {
 		return err
 	}
-	*d = date{unix: int64(max(0, min(seconds, lastDate))), present: true}
+	*d = date{unix: int64(max(0, min(seconds, maxDate))), present: true}
 	return nil
 }
 
@@ -176,83 +159,4 @@ func explainDecoding(err error) error {
 		}
 	}
 	return errors.New("the token's claims are not one JSON object with distinct names")
-}
-
-// claim holds the values that a placeholder may stand for.
-type claim struct {
-	name   string
-	values []string
-}
-
-// namedClaims returns those of the named claims that the token has.
-func namedClaims(body []byte, names []string) ([]claim, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	var all map[string]jsontext.Value
-	if err := json.Unmarshal(body, &all, lenientText); err != nil {
-		return nil, err
-	}
-	var found []claim
-	for _, name := range names {
-		if values := oneOrMany(member(all, name), stringOrNumber); len(values) > 0 {
-			found = append(found, claim{name, values})
-		}
-	}
-	return found, nil
-}
-
-// member returns the member with the whole name if there is one, and else reads the name as a path.
-// Any step of the path may hold dots too, as a URL does.
-func member(object map[string]jsontext.Value, name string) jsontext.Value {
-	if value, found := object[name]; found {
-		return value
-	}
-	for dot := strings.LastIndexByte(name, '.'); dot >= 0; dot = strings.LastIndexByte(name[:dot], '.') {
-		var inner map[string]jsontext.Value
-		if value := object[name[:dot]]; value.Kind() == '{' && json.Unmarshal(value, &inner, lenientText) == nil {
-			return member(inner, name[dot+1:])
-		}
-	}
-	return nil
-}
-
-// oneOrMany returns what read accepts of a single value, or of the items of a list.
-func oneOrMany(value jsontext.Value, read func(jsontext.Value) (string, bool)) []string {
-	items := []jsontext.Value{value}
-	if value.Kind() == '[' {
-		var list []jsontext.Value
-		if json.Unmarshal(value, &list, lenientText) != nil {
-			return nil
-		}
-		items = list
-	}
-	var texts []string
-	for _, item := range items {
-		if text, ok := read(item); ok {
-			texts = append(texts, text)
-		}
-	}
-	return texts
-}
-
-// exactString refuses invalid UTF-8 and lone surrogates, since repairing them would give
-// different users the same name.
-func exactString(value jsontext.Value) (string, bool) {
-	if value.Kind() != '"' {
-		return "", false
-	}
-	text, err := jsontext.AppendUnquote(make([]byte, 0, 128), value) // Most fit on the stack.
-	if err != nil {
-		return "", false
-	}
-	return string(text), true
-}
-
-// stringOrNumber takes a number as it is written, so that a long id loses no digit.
-func stringOrNumber(value jsontext.Value) (string, bool) {
-	if value.Kind() == '0' {
-		return string(value), true
-	}
-	return exactString(value)
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/sluice/sluice/hub/glob"
 )
 
-// checkClashes refuses two grants that can name one channel, where a value in the one spells
-// what the other has as plain text, or takes from another claim. A value that only lies under the
-// other's wildcard is no clash: "dm:{sub}:*" and "dm:*:{sub}" share their channels on purpose.
+// checkClashes refuses two grants that can name one channel, where a value in the one can equal
+// what the other has as plain text, or takes from another claim: "room:{sub}" and "room:{claim.groups}".
+// A value that only lies under the other's wildcard is no clash: "dm:{sub}:*" and "dm:*:{sub}" share their channels on purpose.
 func (p *policy) checkClashes() error {
 	templates := slices.Concat(p.subscribe, p.publish, p.presence)
 	separators := strings.Join(slices.Collect(maps.Values(p.delimiters)), "")
@@ -41,8 +41,8 @@ type step struct {
 	claims  []string // those of its placeholder, if it is part of one
 }
 
-// spells reports whether the step is a value that stands where the other means something else.
-func (s step) spells(other step) bool {
+// imitates reports whether the step is a value that stands where the other means something else.
+func (s step) imitates(other step) bool {
 	shared := slices.ContainsFunc(s.claims, func(claim string) bool { return slices.Contains(other.claims, claim) })
 	return s.claims != nil && (other.literal || other.claims != nil && !shared)
 }
@@ -50,12 +50,12 @@ func (s step) spells(other step) bool {
 // steps takes a template apart. A star that is not at its very end takes none of the separators.
 func (p *policy) steps(t template, separators string) []step {
 	steps := globSteps(t.head, separators)
-	for _, h := range t.placeholders {
+	for _, ph := range t.placeholders {
 		takes := func(c rune) bool {
-			return slices.ContainsFunc(h.claims, func(claim string) bool { return !strings.ContainsRune(p.delimiters[claim], c) })
+			return slices.ContainsFunc(ph.claims, func(claim string) bool { return !strings.ContainsRune(p.delimiters[claim], c) })
 		}
-		steps = append(steps, step{takes: takes, claims: h.claims}, step{takes: takes, claims: h.claims, repeats: true})
-		steps = append(steps, globSteps(h.tail, separators)...)
+		steps = append(steps, step{takes: takes, claims: ph.claims}, step{takes: takes, claims: ph.claims, repeats: true})
+		steps = append(steps, globSteps(ph.tail, separators)...)
 	}
 	if last := &steps[len(steps)-1]; last.repeats && last.claims == nil {
 		last.takes = func(rune) bool { return true }
@@ -83,11 +83,11 @@ func globSteps(pattern, separators string) (steps []step) {
 }
 
 // findClash walks two templates side by side, in search of a short channel that both match
-// and in which the candidate spells something of the owner's.
+// and in which the candidate imitates something of the owner's.
 func findClash(candidate, owner []step, alphabet string) (channel string, found bool) {
 	type position struct {
 		candidate, owner int // the steps that come next
-		spelled          bool
+		imitated         bool
 	}
 	channels, queue := map[position]string{{}: ""}, []position{{}}
 	reach := func(next position, channel string) {
@@ -98,10 +98,10 @@ func findClash(candidate, owner []step, alphabet string) (channel string, found 
 	for ; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		if at.candidate < len(candidate) && candidate[at.candidate].repeats {
-			reach(position{at.candidate + 1, at.owner, at.spelled}, channels[at])
+			reach(position{at.candidate + 1, at.owner, at.imitated}, channels[at])
 		}
 		if at.owner < len(owner) && owner[at.owner].repeats {
-			reach(position{at.candidate, at.owner + 1, at.spelled}, channels[at])
+			reach(position{at.candidate, at.owner + 1, at.imitated}, channels[at])
 		}
 		if at.candidate == len(candidate) || at.owner == len(owner) {
 			continue
@@ -109,7 +109,7 @@ func findClash(candidate, owner []step, alphabet string) (channel string, found 
 		a, b := candidate[at.candidate], owner[at.owner]
 		for _, c := range alphabet {
 			if a.takes(c) && b.takes(c) {
-				reach(position{a.after(at.candidate), b.after(at.owner), at.spelled || a.spells(b)}, channels[at]+string(c))
+				reach(position{a.after(at.candidate), b.after(at.owner), at.imitated || a.imitates(b)}, channels[at]+string(c))
 				break
 			}
 		}

@@ -77,7 +77,7 @@ func (id *Identity) CanTrack(channel string) bool {
 
 // HasGrants reports whether the identity has any.
 func (id *Identity) HasGrants() bool {
-	return id.granted((*Grants).any)
+	return id.granted((*Grants).nonEmpty)
 }
 
 // GrantCount returns the most grants that one check of a permission looks at.
@@ -92,6 +92,7 @@ func (id *Identity) GrantCount() int {
 	return count
 }
 
+// count returns the most that one check looks at. CanTrack looks at two lists.
 func (g *Grants) count() int { return max(len(g.Subscribe), len(g.Publish)+len(g.Presence)) }
 
 // Unlimited reports whether the rate and per-user limits are lifted.
@@ -105,9 +106,7 @@ func (id *Identity) granted(by func(*Grants) bool) bool {
 		id.personal != nil && by(&id.personal.grants)
 }
 
-func (g *Grants) any() bool {
-	return len(g.Subscribe) > 0 || len(g.Publish) > 0 || len(g.Presence) > 0
-}
+func (g *Grants) nonEmpty() bool { return g.count() > 0 }
 
 func anyMatches(grants []string, channel string) bool {
 	return slices.ContainsFunc(grants, func(grant string) bool { return glob.Match(grant, channel) })

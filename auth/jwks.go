@@ -123,7 +123,7 @@ func parseJWK(text jsontext.Value) (key, error) {
 		return key{}, err
 	}
 	k.id, k.fromJWKS = fields.KID, true
-	if algorithm := usualName(string(fields.ALG)); algorithm != "" {
+	if algorithm := canonicalAlgorithm(string(fields.ALG)); algorithm != "" {
 		if !slices.Contains(k.algorithms, algorithm) {
 			return key{}, fmt.Errorf("a key's algorithm, %q, is not one for signatures of its type", algorithm)
 		}

@@ -22,7 +22,7 @@ type policy struct {
 	claimNames                   []string // the claims that templates name, apart from sub
 
 	// delimiters holds, by claim, the characters next to its placeholder in any grant. A value that
-	// has one could spell someone else's channel, as "bob:x" does in "user:{sub}:*".
+	// has one could name someone else's channel, as "bob:x" does in "user:{sub}:*".
 	delimiters map[string]string
 }
 
@@ -55,7 +55,7 @@ func newPolicy(anonymous, users Grants, logger *slog.Logger) (*policy, error) {
 	return p, nil
 }
 
-// compile sorts grants into those without placeholders and those with, and notes the latter.
+// compile sorts grants into those without placeholders and those with, and records the latter's claims and delimiters.
 func (p *policy) compile(grants []string) (fixed []string, templates []template, err error) {
 	for _, grant := range grants {
 		t, err := parseTemplate(grant)
@@ -67,9 +67,9 @@ func (p *policy) compile(grants []string) (fixed []string, templates []template,
 			continue
 		}
 		templates = append(templates, t)
-		for _, h := range t.placeholders {
-			for _, claim := range h.claims {
-				p.delimiters[claim] += h.delimiters
+		for _, ph := range t.placeholders {
+			for _, claim := range ph.claims {
+				p.delimiters[claim] += ph.delimiters
 				if claim != subjectClaim && !slices.Contains(p.claimNames, claim) {
 					p.claimNames = append(p.claimNames, claim)
 				}
@@ -92,7 +92,7 @@ func (p *policy) grant(id *Identity, claims []claim) {
 		return nil
 	}
 	grants := Grants{Subscribe: p.expand(p.subscribe, valuesOf), Publish: p.expand(p.publish, valuesOf), Presence: p.expand(p.presence, valuesOf)}
-	if grants.any() || len(claims) > 0 {
+	if grants.nonEmpty() || len(claims) > 0 {
 		id.personal = &personal{grants, claims}
 	}
 }
@@ -110,8 +110,8 @@ func (p *policy) expand(templates []template, valuesOf func(claim string) []stri
 func (p *policy) fill(t template, valuesOf func(claim string) []string) []string {
 	grants := []string{t.head}
 	lists := 0
-	for _, h := range t.placeholders {
-		values, given := p.usableValues(h, valuesOf)
+	for _, ph := range t.placeholders {
+		values, given := p.usableValues(ph, valuesOf)
 		if given > 1 {
 			lists++
 		}
@@ -121,7 +121,7 @@ func (p *policy) fill(t template, valuesOf func(claim string) []string) []string
 		var longer []string
 		for _, value := range values {
 			for _, grant := range grants {
-				longer = append(longer, grant+glob.Escape(value)+h.tail)
+				longer = append(longer, grant+glob.Escape(value)+ph.tail)
 			}
 		}
 		grants = longer
@@ -130,8 +130,8 @@ func (p *policy) fill(t template, valuesOf func(claim string) []string) []string
 }
 
 // usableValues returns the values that may fill a placeholder, and how many the token gave.
-func (p *policy) usableValues(h placeholder, valuesOf func(claim string) []string) (usable []string, given int) {
-	for _, claim := range h.claims {
+func (p *policy) usableValues(ph placeholder, valuesOf func(claim string) []string) (usable []string, given int) {
+	for _, claim := range ph.claims {
 		for _, value := range valuesOf(claim) {
 			if given++; value != "" && len(value) <= maxValueSize && !strings.ContainsAny(value, p.delimiters[claim]) {
 				usable = append(usable, value)

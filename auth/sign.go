@@ -27,7 +27,7 @@ func Sign(secret []byte, t Token) (string, error) {
 	if err := checkSecret(secret); err != nil {
 		return "", fmt.Errorf("jwt-secret: %w", err)
 	}
-	if err := checkNames(t.Issuer, t.Audience, ""); err != nil {
+	if err := checkStrayCharacters(t.Issuer, t.Audience, ""); err != nil {
 		return "", err
 	}
 	granted := rights{Grants: t.Grants, Backend: t.Backend, Admin: t.Admin}

@@ -41,8 +41,8 @@ func parseTemplate(grant string) (template, error) {
 			return template{}, errBesideWildcard
 		}
 		_, size := utf8.DecodeLastRuneInString(before)
-		h := placeholder{delimiters: before[len(before)-size:]}
-		if h.claims, remaining, err = cutPlaceholder(remaining); err != nil {
+		ph := placeholder{delimiters: before[len(before)-size:]}
+		if ph.claims, remaining, err = cutPlaceholder(remaining); err != nil {
 			return template{}, err
 		}
 		if text, before, remaining, err = cutGlob(remaining); err != nil {
@@ -57,9 +57,9 @@ func parseTemplate(grant string) (template, error) {
 			return template{}, errBesidePlaceholder
 		}
 		_, size = utf8.DecodeRuneInString(after)
-		h.delimiters += after[:size]
-		h.tail = text
-		t.placeholders = append(t.placeholders, h)
+		ph.delimiters += after[:size]
+		ph.tail = text
+		t.placeholders = append(t.placeholders, ph)
 	}
 	return t, nil
 }

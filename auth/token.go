@@ -46,7 +46,7 @@ func splitToken(text string) (signedToken, error) {
 	if json.Unmarshal(head, &h, lenientText) != nil { // The decoder's own text may quote the token.
 		return signedToken{}, errors.New("the token is malformed: its header is not one JSON object with distinct names and a string as alg")
 	}
-	method := jwt.GetSigningMethod(usualName(h.Algorithm))
+	method := jwt.GetSigningMethod(canonicalAlgorithm(h.Algorithm))
 	switch {
 	case method == nil:
 		return signedToken{}, errors.New("the token's algorithm (alg) is missing or unknown")
@@ -58,8 +58,8 @@ func splitToken(text string) (signedToken, error) {
 	return signedToken{method: method, keyID: h.KeyID.value, signed: text[:last], signature: signature, claims: claims}, nil
 }
 
-// usualName returns the name by which the library knows an algorithm. EdDSA has a newer one.
-func usualName(algorithm string) string {
+// canonicalAlgorithm returns the name by which the library knows an algorithm. EdDSA has a newer one.
+func canonicalAlgorithm(algorithm string) string {
 	if algorithm == "Ed25519" {
 		return "EdDSA"
 	}

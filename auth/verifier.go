@@ -93,7 +93,7 @@ func (v *Verifier) Reload(options Options) error {
 	if err != nil {
 		return err
 	}
-	if err := checkNames(options.Issuer, options.Audience, options.JWKSURL); err != nil {
+	if err := checkStrayCharacters(options.Issuer, options.Audience, options.JWKSURL); err != nil {
 		return err
 	}
 	policy, err := newPolicy(options.Anonymous, options.Users, logger)
@@ -222,8 +222,8 @@ func (s *settings) findSigner(token *signedToken) (*key, error) {
 	return nil, fmt.Errorf("the token's signature cannot be checked: there is no key for its algorithm, %s", token.method.Alg())
 }
 
-// checkNames looks for stray characters in the settings that name the issuer and this application.
-func checkNames(issuer, audience, jwksURL string) error {
+// checkStrayCharacters looks for stray characters in the settings that name the issuer and this application.
+func checkStrayCharacters(issuer, audience, jwksURL string) error {
 	for _, setting := range [][2]string{{"jwt-issuer", issuer}, {"jwt-audience", audience}, {"jwks-url", jwksURL}} {
 		if err := stray.Check(setting[1]); err != nil {
 			return fmt.Errorf("%s: %w", setting[0], err)

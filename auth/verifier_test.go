@@ -263,7 +263,7 @@ func FuzzClaims(f *testing.F) {
 		id, err := v.Verify(hs256(claims))
 		if err != nil {
 			wantError(t, err, "the token")
-		} else if id.User == "" && !id.Unlimited() || !utf8.ValidString(id.User) || id.ExpiresAt < time.Now().Unix()-60 || id.ExpiresAt > lastDate {
+		} else if id.User == "" && !id.Unlimited() || !utf8.ValidString(id.User) || id.ExpiresAt < time.Now().Unix()-60 || id.ExpiresAt > maxDate {
 			t.Errorf("accepted as %+v", id)
 		}
 	})

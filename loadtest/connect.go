@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -49,29 +48,6 @@ func (r *run) connectReaders(ctx context.Context) error {
 	}
 	r.note("The test ran with %s of %s readers. %s", report.Whole(int64(keep)), report.Whole(int64(r.plan.Readers)), advice)
 	return nil
-}
-
-// limitAdvice explains an error that means a limit on connections. For any other it returns "".
-func limitAdvice(err error, wanted int) string {
-	closed, _ := errors.AsType[client.Closed](err)
-	refusal, _ := errors.AsType[wire.Refusal](err)
-	descriptors := (wanted + wanted/14 + 128 + 999) / 1000 * 1000 // a gateway keeps a sixteenth of its limit free
-	switch {
-	case errors.Is(err, syscall.EMFILE):
-		return fmt.Sprintf("The generator reached its limit of open files, and each connection needs one. "+
-			"Raise it with `ulimit -n %d` (in Docker, --ulimit nofile=%[1]d).", descriptors)
-	case errors.Is(err, syscall.ENFILE):
-		return "This machine reached its limit of open files. On Linux, raise it with `sysctl fs.file-max`."
-	case errors.Is(err, syscall.EADDRNOTAVAIL):
-		return "This machine ran out of local ports, and each connection to one address needs its own. On Linux, widen the range with " +
-			"`sysctl net.ipv4.ip_local_port_range=\"1024 65535\"`. For more than that, run generators on several machines."
-	case strings.Contains(closed.Reason+refusal.Message, "max-user-connections"):
-		return "The gateway reached max-user-connections, since one token is one user. Use a token that was made with --backend or --admin."
-	case closed.Code == codeTooMany:
-		return fmt.Sprintf("The gateway reached max-connections, which always stays below its limit of open files. "+
-			"Raise that with `ulimit -n %d` (in Docker, --ulimit nofile=%[1]d).", descriptors)
-	}
-	return ""
 }
 
 // storm cuts every reader off, and has all come back at once.
@@ -173,6 +149,6 @@ func (r *run) follow(reader *reader) {
 
 func disconnect(readers []*reader) {
 	for _, reader := range readers {
-		reader.conn.Cut()
+		reader.conn.Abort()
 	}
 }

@@ -17,7 +17,7 @@ import (
 // A crowd is many viewers who hold latest on one pattern, and the backend that updates its channels.
 type crowd struct {
 	run     *run
-	stem    string // of the channels' names
+	prefix  string // of the channels' names
 	backend *client.Conn
 	viewers []*viewer
 	began   time.Time // to join
@@ -40,7 +40,7 @@ func (r *run) prepareCrowd(ctx context.Context) (err error) {
 	if err := r.checkKept(ctx); err != nil {
 		return err
 	}
-	c := &crowd{run: r, stem: r.name(keptNames, "viewed.")}
+	c := &crowd{run: r, prefix: r.name(keptNames, "viewed.")}
 	for number := range r.plan.Viewers {
 		v := &viewer{seen: make([]bool, r.plan.ViewerChannels)}
 		if v.token, err = r.tokenFor("loadtest-viewer-" + strconv.Itoa(number)); err != nil {
@@ -61,7 +61,7 @@ func (r *run) prepareCrowd(ctx context.Context) (err error) {
 }
 
 func (c *crowd) value(channel int) wire.Object {
-	return publishTo(c.stem+strconv.Itoa(channel), string(stamp.Stamp{Channel: uint32(channel)}.Append(nil)))
+	return publishTo(c.prefix+strconv.Itoa(channel), string(stamp.Stamp{Channel: uint32(channel)}.Append(nil)))
 }
 
 // start updates the channels in turn, until the context ends.
@@ -82,7 +82,7 @@ func (c *crowd) start(ctx context.Context) {
 func (c *crowd) join(ctx context.Context) {
 	c.began = time.Now()
 	r := c.run
-	subscription := client.AppendText(nil, psubscribe(c.stem+"*").Bool("latest", true).Int("interval", r.plan.Interval.Milliseconds()).End())
+	subscription := client.AppendText(nil, psubscribe(c.prefix+"*").Bool("latest", true).Int("interval", r.plan.Interval.Milliseconds()).End())
 	var next atomic.Int64
 	for range concurrentLogins {
 		r.others.Go(func() {
@@ -91,7 +91,7 @@ func (c *crowd) join(ctx context.Context) {
 				if conn, err := client.Dial(ctx, client.Login{URL: r.socketURL, Batch: r.plan.Batch, Token: v.token}); err != nil {
 					v.end(ctx, err)
 				} else {
-					context.AfterFunc(ctx, conn.Cut)
+					context.AfterFunc(ctx, conn.Abort)
 					r.others.Go(func() { v.end(ctx, v.watch(conn, subscription)) })
 				}
 			}
@@ -100,7 +100,7 @@ func (c *crowd) join(ctx context.Context) {
 }
 
 func (v *viewer) watch(conn *client.Conn, subscription []byte) error {
-	defer conn.Cut()
+	defer conn.Abort()
 	if _, err := conn.Write(subscription); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package loadtest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,7 @@ const (
 	retryPause     = 250 * time.Millisecond
 )
 
-// A greed is one kind of it in one run. Its clients share the counts, and the rest is fixed before they start.
+// A greed is the greedy clients of one kind, in one run. Its clients share the counts, and the rest is fixed before they start.
 type greed struct {
 	greedKind
 	run      *run
@@ -77,6 +76,7 @@ func (r *run) prepareGreed(ctx context.Context) error {
 	return nil
 }
 
+// scaled divides a count by the plan's shrink, though not below 2.
 func (g *greed) scaled(count int) int { return max(count/max(g.run.plan.shrink, 1), min(count, 2)) }
 
 // start has the clients connect, and come back, until the context ends.
@@ -110,8 +110,8 @@ func (g *greed) visit(ctx context.Context, number int) (err error) {
 	if err != nil {
 		return err
 	}
-	defer conn.Cut()
-	defer context.AfterFunc(ctx, conn.Cut)()
+	defer conn.Abort()
+	defer context.AfterFunc(ctx, conn.Abort)()
 	g.connections.Add(1)
 	return g.behave(ctx, conn, number)
 }
@@ -158,19 +158,14 @@ func (g *greed) summary() report.Greed {
 		Received: g.received.Load(), Refused: g.refused.Load(), Closed: g.closed.Load()}
 }
 
-// idleGreeds returns how many kinds have got nothing done.
-func (r *run) idleGreeds() (count int64) {
+// greedsWithNothingDone returns how many kinds have got nothing done.
+func (r *run) greedsWithNothingDone() (count int64) {
 	for _, g := range r.greeds {
 		if g.done.Load() == 0 {
 			count++
 		}
 	}
 	return count
-}
-
-// arrayFrame returns one frame that holds all the commands.
-func arrayFrame(commands [][]byte) []byte {
-	return client.AppendText(nil, slices.Concat([]byte("["), bytes.Join(commands, []byte(",")), []byte("]")))
 }
 
 // stall reads nothing. It writes now and then, since only a failed write shows that the gateway has closed.

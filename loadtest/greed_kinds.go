@@ -53,7 +53,7 @@ func greedNames() (names []string) {
 	return names
 }
 
-func lengthen(name string) string { return name + strings.Repeat("a", longName-len(name)) }
+func padName(name string) string { return name + strings.Repeat("a", longName-len(name)) }
 
 // askForReplays asks for 30 MB of history. Half of the clients read it and ask again, and half read nothing.
 func askForReplays(ctx context.Context, g *greed) (behaviour, error) {
@@ -127,12 +127,12 @@ func askForPresence(ctx context.Context, g *greed) (behaviour, error) {
 func startChannels(ctx context.Context, g *greed) (behaviour, error) {
 	const digits = 12
 	burst, next := g.scaled(1090), int64(1e11) // the one client owns next
-	stem := lengthen(g.run.name(keptNames, "new."))[:longName-digits]
-	frame := arrayFrame(numbered(burst, func(int) wire.Object { return publishTo(stem+strings.Repeat("#", digits), "").Int("id", 1) }))
+	prefix := padName(g.run.name(keptNames, "new."))[:longName-digits]
+	frame := arrayFrame(numbered(burst, func(int) wire.Object { return publishTo(prefix+strings.Repeat("#", digits), "").Int("id", 1) }))
 	// Only the numbers are written anew, which keeps the generator's garbage from delaying the bystanders.
 	var places []int
 	for i, at := 0, 0; i < burst; i++ {
-		at += bytes.Index(frame[at:], []byte(stem)) + len(stem)
+		at += bytes.Index(frame[at:], []byte(prefix)) + len(prefix)
 		places = append(places, at)
 	}
 	return func(ctx context.Context, conn *client.Conn, _ int) error {
@@ -151,18 +151,18 @@ func startChannels(ctx context.Context, g *greed) (behaviour, error) {
 
 // publishToSelf holds many patterns that all match one channel, publishes there, and reads everything.
 func publishToSelf(_ context.Context, g *greed) (behaviour, error) {
-	stem := g.run.prefix + "copies."
+	prefix := g.run.prefix + "copies."
 	patterns := arrayFrame(numbered(g.patterns, func(i int) wire.Object {
-		return psubscribe(stem + strings.NewReplacer("0", "a", "1", "?").Replace(fmt.Sprintf("%08b", i)))
+		return psubscribe(prefix + strings.NewReplacer("0", "a", "1", "?").Replace(fmt.Sprintf("%08b", i)))
 	}))
 	message := func(size int) []byte {
-		return client.AppendText(nil, publishTo(stem+"aaaaaaaa", strings.Repeat("x", size)).Int("id", 1).End())
+		return client.AppendText(nil, publishTo(prefix+"aaaaaaaa", strings.Repeat("x", size)).Int("id", 1).End())
 	}
 	small, large := message(16), message(g.scaled(900_000))
 	return func(ctx context.Context, conn *client.Conn, number int) error {
 		ctx, cancel := context.WithCancel(ctx)
 		var writing sync.WaitGroup
-		defer func() { cancel(); conn.Cut(); writing.Wait() }()
+		defer func() { cancel(); conn.Abort(); writing.Wait() }()
 		writing.Go(func() {
 			_, err := conn.Write(patterns) // the reader reports a failure
 			for sent := 1; err == nil && sleep(ctx, 100*time.Millisecond); sent++ {
@@ -182,10 +182,10 @@ func searchKeptNames(ctx context.Context, g *greed) (behaviour, error) {
 	if err := g.run.checkKept(ctx); err != nil {
 		return nil, err
 	}
-	stem := g.run.name(keptNames, "long.")
-	_, err := g.run.backend(ctx, numbered(g.scaled(1000), func(i int) wire.Object { return publishTo(lengthen(stem+strconv.Itoa(i)), "") }))
+	prefix := g.run.name(keptNames, "long.")
+	_, err := g.run.backend(ctx, numbered(g.scaled(1000), func(i int) wire.Object { return publishTo(padName(prefix+strconv.Itoa(i)), "") }))
 	patterns := numbered(min(g.patterns, 250), func(i int) wire.Object {
-		return psubscribe(fmt.Sprintf("%s*%sb%d*", stem, strings.Repeat("a?", 100), i)).Bool("latest", true).Int("id", 1)
+		return psubscribe(fmt.Sprintf("%s*%sb%d*", prefix, strings.Repeat("a?", 100), i)).Bool("latest", true).Int("id", 1)
 	})
 	frame := arrayFrame(patterns)
 	return func(ctx context.Context, conn *client.Conn, _ int) error {
@@ -195,18 +195,18 @@ func searchKeptNames(ctx context.Context, g *greed) (behaviour, error) {
 
 // addPublicPatterns adds patterns that all differ, and all begin with the same plain text.
 func addPublicPatterns(ctx context.Context, g *greed) (behaviour, error) {
-	stem := g.run.name(publicNames, "status.")
-	conn, err := client.Dial(ctx, client.Login{URL: g.run.socketURL, Commands: [][]byte{psubscribe(stem + "*").End()}})
+	prefix := g.run.name(publicNames, "status.")
+	conn, err := client.Dial(ctx, client.Login{URL: g.run.socketURL, Commands: [][]byte{psubscribe(prefix + "*").End()}})
 	if _, refused := errors.AsType[wire.Refusal](err); refused {
 		return nil, g.run.lacksSettings("a client without a token may not subscribe")
 	} else if err != nil {
 		return nil, err
 	}
-	conn.Cut()
+	conn.Abort()
 	frames := make([][]byte, g.clients)
 	for number := range frames {
 		frames[number] = arrayFrame(numbered(g.patterns, func(i int) wire.Object {
-			return psubscribe(fmt.Sprintf("%s[%dx%d]", stem, number, i)).Int("id", 1)
+			return psubscribe(fmt.Sprintf("%s[%dx%d]", prefix, number, i)).Int("id", 1)
 		}))
 	}
 	return func(ctx context.Context, conn *client.Conn, number int) error {

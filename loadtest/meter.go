@@ -29,7 +29,7 @@ func (h histogram) at(percentile float64) float64 {
 
 func (h histogram) summary() report.Latency {
 	l := report.Latency{Count: h.TotalCount(), P50: h.at(50), P90: h.at(90), P99: h.at(99), P999: h.at(99.9), Max: float64(h.Max()) / 1000}
-	for step := 0.0; step <= 40 && l.Count > 0; step++ { // ten to each further nine, up to 99.99
+	for step := 0.0; step <= 40 && l.Count > 0; step++ { // ten steps from p0 to p90, ten more to p99, and so on up to p99.99
 		percentile := 100 - 100/math.Pow(10, step/10)
 		l.Curve = append(l.Curve, report.Quantile{Percentile: percentile, Ms: h.at(percentile)})
 	}

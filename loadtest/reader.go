@@ -73,23 +73,23 @@ func newChecker(plan *Plan, reader int) checker {
 	return checker{first: uint32(first), stride: uint32(plan.Readers), next: make([]uint32, count)}
 }
 
-func (l *checker) check(arrived []stamp.Stamp) {
+func (c *checker) check(arrived []stamp.Stamp) {
 	for _, s := range arrived {
 		var slot uint32
-		if s.Channel != l.first {
-			if slot = s.Channel / l.stride; s.Channel%l.stride != l.first || slot >= uint32(len(l.next)) {
-				l.outOfOrder++
+		if s.Channel != c.first {
+			if slot = s.Channel / c.stride; s.Channel%c.stride != c.first || slot >= uint32(len(c.next)) {
+				c.outOfOrder++
 				continue
 			}
 		}
-		ahead := int64(int32(s.Sequence - l.next[slot]))
+		ahead := int64(int32(s.Sequence - c.next[slot]))
 		if ahead < 0 {
-			l.outOfOrder++
-			l.skipped = max(l.skipped-1, 0)
+			c.outOfOrder++
+			c.skipped = max(c.skipped-1, 0)
 			continue
 		}
-		l.next[slot] = s.Sequence + 1
-		l.passed += ahead + 1
-		l.skipped += ahead
+		c.next[slot] = s.Sequence + 1
+		c.passed += ahead + 1
+		c.skipped += ahead
 	}
 }

@@ -15,17 +15,17 @@ import (
 	"github.com/sluice/sluice/loadtest/internal/stamp"
 )
 
-func TestLedgerCountsExactlyWhatWasDropped(t *testing.T) {
+func TestTheCheckerCountsExactlyWhatWasDropped(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		plan := Plan{Readers: rapid.IntRange(1, 9).Draw(t, "readers"), Channels: rapid.IntRange(1, 30).Draw(t, "channels")}
 		reader, drops := rapid.IntRange(0, plan.Readers-1).Draw(t, "reader"), rapid.SliceOfN(rapid.Bool(), 0, 200).Draw(t, "drops")
-		l := newChecker(&plan, reader)
+		c := newChecker(&plan, reader)
 		var lost, strays int64
 		for number, dropped := range drops {
 			channel := number % plan.Channels
 			ours := channel == reader%plan.Channels || channel%plan.Readers == reader
 			if !dropped {
-				l.check([]stamp.Stamp{{Channel: uint32(channel), Sequence: uint32(number / plan.Channels)}})
+				c.check([]stamp.Stamp{{Channel: uint32(channel), Sequence: uint32(number / plan.Channels)}})
 			}
 			if ours && dropped {
 				lost++
@@ -33,19 +33,19 @@ func TestLedgerCountsExactlyWhatWasDropped(t *testing.T) {
 				strays++
 			}
 		}
-		if got := l.skipped + plan.expected(reader, int64(len(drops))) - l.passed; got != lost || l.outOfOrder != strays {
-			t.Fatalf("%d lost and %d out of order, want %d and %d", got, l.outOfOrder, lost, strays)
+		if got := c.skipped + plan.expected(reader, int64(len(drops))) - c.passed; got != lost || c.outOfOrder != strays {
+			t.Fatalf("%d lost and %d out of order, want %d and %d", got, c.outOfOrder, lost, strays)
 		}
 	})
 }
 
 func TestStampsMayWrapAround(t *testing.T) {
-	l, r := checker{stride: 1, next: []uint32{math.MaxUint32}}, recorder{latencies: newHistogram()}
+	c, r := checker{stride: 1, next: []uint32{math.MaxUint32}}, recorder{latencies: newHistogram()}
 	arrived := []stamp.Stamp{{Sequence: math.MaxUint32, Due: math.MaxUint32 - 99}, {Sequence: 0, Due: 50}}
-	l.check(arrived)
+	c.check(arrived)
 	r.record(arrived, 0, (1<<32+100)*time.Microsecond)
-	if l.passed != 2 || l.skipped+l.outOfOrder != 0 || r.latencies.Min() != 50 || r.latencies.Max() != 200 {
-		t.Errorf("got %+v and %+v", l, r.latencies.summary())
+	if c.passed != 2 || c.skipped+c.outOfOrder != 0 || r.latencies.Min() != 50 || r.latencies.Max() != 200 {
+		t.Errorf("got %+v and %+v", c, r.latencies.summary())
 	}
 }
 
@@ -56,12 +56,12 @@ func readPath(messages int) func() {
 		text = stamp.Stamp{Sequence: i, Due: i / 100}.Append(append(text, `{"type":"message","channel":"loadtest.abcdef.0","data":"`...))
 		text = append(text, strings.Repeat("x", 101)+`"},`...)
 	}
-	l, r := newChecker(&Plan{Readers: 1, Channels: 1}, 0), recorder{latencies: newHistogram()}
+	c, r := newChecker(&Plan{Readers: 1, Channels: 1}, 0), recorder{latencies: newHistogram()}
 	var scanner stamp.Scanner
 	var arrived []stamp.Stamp
 	return func() {
-		arrived, l.next[0] = scanner.Scan(arrived[:0], text), 0
-		l.check(arrived)
+		arrived, c.next[0] = scanner.Scan(arrived[:0], text), 0
+		c.check(arrived)
 		r.record(arrived, len(text), time.Second)
 	}
 }

@@ -42,7 +42,7 @@ type run struct {
 	crowd        *crowd
 	others       sync.WaitGroup // all clients beside the bystanders, which end with the run's context
 
-	empty        reading   // before the readers came
+	baseline     reading   // before the readers connected
 	readings     []reading // from the start of the load to its end
 	start, end   time.Duration
 	reconnectErr error // why readers did not get back in after a storm
@@ -69,21 +69,21 @@ func Run(ctx context.Context, plan Plan, target Target, progress io.Writer) (*Re
 		r.load(working, abort)
 	}
 	r.report.Interrupted = ctx.Err() != nil
-	var broken error
+	var publishErr error
 	if !r.report.Interrupted {
-		broken = context.Cause(working)
+		publishErr = context.Cause(working)
 	}
 	abort(nil)
 	r.close()
 
-	if _, refused := errors.AsType[wire.Refusal](broken); refused {
-		err = fmt.Errorf("the gateway refused a message: %w", broken)
+	if _, refused := errors.AsType[wire.Refusal](publishErr); refused {
+		err = fmt.Errorf("the gateway refused a message: %w", publishErr)
 	}
 	if err != nil {
 		return nil, r.withAdvice(err)
 	}
 	r.summarize()
-	r.judge(broken)
+	r.addVerdict(publishErr)
 	return &r.report, nil
 }
 
@@ -124,7 +124,7 @@ func (r *run) prepare(ctx context.Context, abort context.CancelCauseFunc) error 
 		r.publisher.conns = append(r.publisher.conns, conn)
 		r.listening.Go(func() { abort(r.listen(conn)) })
 	}
-	r.empty = r.monitor.read()
+	r.baseline = r.monitor.read()
 	if err := r.connectReaders(ctx); err != nil {
 		return fmt.Errorf("readers: %w", err)
 	}
@@ -137,7 +137,7 @@ func (r *run) prepare(ctx context.Context, abort context.CancelCauseFunc) error 
 	return r.prepareGreed(ctx)
 }
 
-// listen reads a publisher's connection. A refusal ends the run, but for a bystander it is a result.
+// listen reads a publisher's connection. A refusal ends the run, unless there are bystanders: then it is counted.
 func (r *run) listen(conn *client.Conn) error {
 	if r.disturbances == nil {
 		return conn.Await(func(wire.Reply) bool { return false })
@@ -147,7 +147,7 @@ func (r *run) listen(conn *client.Conn) error {
 
 // load is the part of a run that is measured.
 func (r *run) load(ctx context.Context, abort context.CancelCauseFunc) {
-	stopWatching := r.watch()
+	stopReadings := r.startReadings()
 	r.start = time.Since(r.epoch)
 	elapsed := func() time.Duration { return time.Since(r.epoch) - r.start }
 	show := func(deliveries string) {
@@ -169,7 +169,7 @@ func (r *run) load(ctx context.Context, abort context.CancelCauseFunc) {
 	}
 	if r.plan.idle {
 		sleep(ctx, r.plan.Duration)
-		stopWatching() // before the messages that prove the readers alive
+		stopReadings() // before the messages that prove the readers alive
 	}
 	if err := r.publish(ctx); err != nil {
 		// A close frame, which the connection's reader is about to get, says more than a failed write.
@@ -180,10 +180,10 @@ func (r *run) load(ctx context.Context, abort context.CancelCauseFunc) {
 	stopSampling()
 	r.progress.show(func() string { return "waiting for the last messages" })
 	r.awaitDelivery(ctx, false)
-	if r.await(ctx, r.idleGreeds); r.crowd != nil {
+	if r.await(ctx, r.greedsWithNothingDone); r.crowd != nil {
 		r.await(ctx, r.crowd.missing)
 	}
-	stopWatching()
+	stopReadings()
 
 	for _, reader := range r.readers {
 		if reader.stalled {
@@ -211,11 +211,11 @@ func (r *run) publish(ctx context.Context) error {
 	return err
 }
 
-// watch takes readings now, at intervals, and when it is first stopped.
-func (r *run) watch() (stop func()) {
+// startReadings takes readings now, at intervals, and when it is first stopped.
+func (r *run) startReadings() (stop func()) {
 	read := func() {
 		reading := r.monitor.read()
-		if r.readings = append(r.readings, reading); reading.drops != nil && !maps.Equal(reading.drops, r.empty.drops) {
+		if r.readings = append(r.readings, reading); reading.drops != nil && !maps.Equal(reading.drops, r.baseline.drops) {
 			r.monitor.readDrops()
 		}
 	}
@@ -228,42 +228,11 @@ func (r *run) watch() (stop func()) {
 	return sync.OnceFunc(func() { stopReading(); read() })
 }
 
-// awaitDelivery waits until the stalled readers, or the others, have all that they should get, or nothing more comes.
-func (r *run) awaitDelivery(ctx context.Context, stalled bool) {
-	interrupted := r.await(ctx, func() (missing int64) {
-		for _, reader := range r.readers {
-			if reader.stalled == stalled && !reader.ended.Load() {
-				missing += max(r.plan.expected(reader.number, r.publisher.published)-reader.passed.Load(), 0)
-			}
-		}
-		return missing
-	})
-	r.unfinished = r.unfinished || interrupted
-}
-
-// await waits until a count is 0, or has reached no new low for the plan's grace. An interruption leaves it a second.
-func (r *run) await(ctx context.Context, count func() int64) (interrupted bool) {
-	lowest, advanced, uninterrupted := int64(math.MaxInt64), time.Now(), time.Now()
-	for ; time.Since(advanced) < r.plan.Grace; time.Sleep(10 * time.Millisecond) {
-		if left := count(); left == 0 {
-			break
-		} else if left < lowest {
-			lowest, advanced = left, time.Now()
-		}
-		if ctx.Err() == nil {
-			uninterrupted = time.Now()
-		} else if time.Since(uninterrupted) > time.Second {
-			return true
-		}
-	}
-	return false
-}
-
 func (r *run) close() {
 	r.progress.show(func() string { return "closing" })
 	disconnect(r.readers)
 	for _, conn := range r.publisher.conns {
-		conn.Cut()
+		conn.Abort()
 	}
 	r.following.Wait()
 	r.listening.Wait()
@@ -271,42 +240,6 @@ func (r *run) close() {
 	r.monitor.http.CloseIdleConnections()
 }
 
-func (r *run) withAdvice(err error) error {
-	refusal, _ := errors.AsType[wire.Refusal](err)
-	switch {
-	case refusal.Code == "unauthorized" && r.target.PID == 0:
-		return fmt.Errorf("%w (give the gateway's jwt-secret, jwt-issuer and jwt-audience, or --token)", err)
-	case refusal.Code == "forbidden":
-		return fmt.Errorf("%w (the test uses channels that begin with %q; see --prefix)", err, r.plan.Prefix)
-	case refusal.Code == "not_found":
-		return fmt.Errorf("%w (--url is the gateway's base URL, without /ws)", err)
-	case refusal.Code == "rate_limited":
-		return fmt.Errorf("%w (a --token must be made with --backend or --admin)", err)
-	}
-	return err
-}
-
 func (r *run) note(format string, values ...any) {
 	r.report.Notes = append(r.report.Notes, fmt.Sprintf(format, values...))
-}
-
-// every calls a function at intervals, until stop, which waits for it.
-func every(interval time.Duration, do func()) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for sleep(ctx, interval) {
-			do()
-		}
-	})
-	return func() { cancel(); running.Wait() }
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -59,7 +59,7 @@ func (r *run) dialBackend(ctx context.Context, commands [][]byte) (*client.Conn,
 func (r *run) backend(ctx context.Context, commands [][]byte) (*client.Conn, error) {
 	conn, err := r.dialBackend(ctx, commands)
 	if err == nil {
-		context.AfterFunc(ctx, conn.Cut)
+		context.AfterFunc(ctx, conn.Abort)
 		r.others.Go(func() { _ = conn.Listen(func(client.Event) bool { return false }) }) // to answer pings
 	}
 	return conn, err
@@ -77,10 +77,10 @@ func (r *run) probe(ctx context.Context, channel, since string) (answer subscrib
 	if err != nil {
 		return answer, err
 	}
-	defer conn.Cut()
+	defer conn.Abort()
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	context.AfterFunc(ctx, conn.Cut)
+	context.AfterFunc(ctx, conn.Abort)
 	if _, err = conn.Write(client.AppendText(nil, subscribeSince(channel, since))); err == nil {
 		err = conn.Listen(func(e client.Event) bool { return (e.Is("ok") || e.Is("error")) && json.Unmarshal(e, &answer) == nil })
 	}
@@ -98,29 +98,4 @@ func (r *run) probe(ctx context.Context, channel, since string) (answer subscrib
 func (r *run) checkKept(ctx context.Context) error {
 	_, err := r.probe(ctx, r.name(keptNames, "0"), "")
 	return err
-}
-
-func subscribeSince(channel, since string) []byte {
-	command := wire.Begin(nil, "subscribe").Int("id", 1).String("channel", channel)
-	if since != "" {
-		command = command.String("since", since)
-	}
-	return command.End()
-}
-
-func publishTo(channel, text string) wire.Object {
-	return wire.Begin(nil, "publish").String("channel", channel).String("data", text)
-}
-
-func psubscribe(pattern string) wire.Object {
-	return wire.Begin(nil, "psubscribe").String("pattern", pattern)
-}
-
-// numbered returns a command for each number below a count.
-func numbered(count int, command func(i int) wire.Object) [][]byte {
-	commands := make([][]byte, count)
-	for i := range commands {
-		commands[i] = command(i).End()
-	}
-	return commands
 }

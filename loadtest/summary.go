@@ -75,9 +75,9 @@ func (r *run) summarizeProcesses() {
 	}
 	first, last = known[0], known[len(known)-1]
 	g := &report.Gateway{CPU: perSecond(last.cpuSeconds-first.cpuSeconds, first, last),
-		MemoryBefore: r.empty.memory, MemoryPeak: first.memory, MemoryEnd: last.memory}
-	if r.empty.hasProcess && len(r.readers) > 0 && !r.plan.bystanders {
-		g.MemoryPerReader = max(last.memory-r.empty.memory, 0) / float64(len(r.readers))
+		MemoryBefore: r.baseline.memory, MemoryPeak: first.memory, MemoryEnd: last.memory}
+	if r.baseline.hasProcess && len(r.readers) > 0 && !r.plan.bystanders {
+		g.MemoryPerReader = max(last.memory-r.baseline.memory, 0) / float64(len(r.readers))
 	}
 	for i, now := range known[1:] {
 		g.MemoryPeak = max(g.MemoryPeak, now.memory)
@@ -100,10 +100,10 @@ func perSecond(amount float64, from, to reading) float64 {
 
 func (r *run) summarizeDrops() {
 	slow := &r.report.Slow
-	if last := r.readings[len(r.readings)-1]; last.drops != nil && r.empty.drops != nil {
+	if last := r.readings[len(r.readings)-1]; last.drops != nil && r.baseline.drops != nil {
 		slow.ByLimit = map[string]int{}
 		for limit, count := range last.drops {
-			slow.ByLimit[limit] = max(count-r.empty.drops[limit], 0)
+			slow.ByLimit[limit] = max(count-r.baseline.drops[limit], 0)
 		}
 	}
 	ours := map[string]bool{}

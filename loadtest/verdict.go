@@ -8,9 +8,9 @@ import (
 	"github.com/sluice/sluice/loadtest/internal/report"
 )
 
-// judge adds the checks, and the notes that a user needs to read the figures rightly.
-// Broken is what ended the publishing early, if anything did.
-func (r *run) judge(broken error) {
+// addVerdict adds the checks, and the notes that a user needs to read the figures rightly.
+// publishErr is what ended the publishing early, if anything did.
+func (r *run) addVerdict(publishErr error) {
 	out := &r.report
 	check := func(name string, passed bool, format string, values ...any) {
 		out.Checks = append(out.Checks, report.Check{Name: name, Passed: passed, Detail: fmt.Sprintf(format, values...)})
@@ -26,8 +26,8 @@ func (r *run) judge(broken error) {
 		check("connections", false, "%d of the readers that were reading lost their connection, one with: %v", out.Disconnected, r.readers[i].err)
 	case r.reconnectErr != nil:
 		check("connections", false, "%v", r.reconnectErr)
-	case broken != nil:
-		check("connections", false, "publishing ended early: %v", broken)
+	case publishErr != nil:
+		check("connections", false, "publishing ended early: %v", publishErr)
 	default:
 		check("connections", true, "none that was reading was closed")
 	}
@@ -52,7 +52,7 @@ func (r *run) judge(broken error) {
 	}
 	out.Passed = !slices.ContainsFunc(out.Checks, func(c report.Check) bool { return !c.Passed })
 
-	r.noteShortfalls(broken == nil && !out.Interrupted)
+	r.noteShortfalls(publishErr == nil && !out.Interrupted)
 	var advice string
 	if out.Generator.Bottleneck, advice = findBottleneck(out, runtime.NumCPU()); advice != "" {
 		r.note("%s", advice)

@@ -1,4 +1,5 @@
 // Package wire reads the JSON commands that clients send, and writes the events that they get.
+// client.go is the other side, for Sluice's own commands that call a gateway.
 package wire
 
 import (
@@ -67,6 +68,7 @@ func (c *Command) parse(text []byte, i int) int {
 	}
 }
 
+// set takes the fields of an HTTP publish, which are the commonest, and leaves all others to setOther.
 func (c *Command) set(key, value []byte, depth int) {
 	name := key[1 : len(key)-1]
 	switch string(name) {

@@ -16,13 +16,13 @@ var ErrNotUTF8 = errors.New("the text is not valid UTF-8")
 
 // A Parser reads one command, or an array of them. The zero value is ready, and can be reused.
 type Parser struct {
-	text     []byte
-	array    bool
-	turned   bool // page has not always been the first
-	page     []Command
-	taken    int // of page
-	used     int // of page's capacity, since Release
-	nextPage int // where the commands after page start, or 0 if there are none
+	text          []byte
+	array         bool
+	pastFirstPage bool // Next has gone beyond the first page
+	page          []Command
+	taken         int // of page
+	used          int // of page's capacity, since Release
+	nextPage      int // where the commands after page start, or 0 if there are none
 }
 
 // Open checks that all of the text is JSON, so that a broken array has no effect at all.
@@ -64,7 +64,7 @@ func (p *Parser) Next() *Command {
 		if p.nextPage == 0 {
 			return nil
 		}
-		p.turned = true
+		p.pastFirstPage = true
 		p.readPage(p.nextPage)
 	}
 	p.taken++
@@ -82,7 +82,7 @@ func (p *Parser) Remaining(yield func(*Command) bool) {
 
 // Rewind makes Next start again from the first command.
 func (p *Parser) Rewind() {
-	if p.taken = 0; p.turned {
+	if p.taken = 0; p.pastFirstPage {
 		p.readPage(skipSpace(p.text, skipSpace(p.text, 0)+1))
 	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // This file finds where JSON values end, checking them on the way. It reads a command in one
-// pass, and BenchmarkValue shows the margin over a general tokenizer that earns it its place.
+// pass, and BenchmarkValue shows how much faster that is than a general tokenizer.
 // Like a browser it allows duplicate keys and lone surrogates. It does not look at UTF-8.
 //
 // Each function takes an index into text and returns the index after what it read.
@@ -71,7 +71,7 @@ func skipString(text []byte, i int) int {
 	}
 }
 
-// skipDigits wants at least one.
+// skipDigits needs at least one digit.
 func skipDigits(text []byte, i int) int {
 	start := i
 	for i < len(text) && text[i]-'0' <= 9 {
@@ -134,7 +134,7 @@ func skipValue(text []byte, i int) (next, depth int) {
 		case '"':
 			i = skipString(text, i+1)
 		case '{', '[':
-			closer := c + 2
+			closer := c + 2 // in ASCII, '}' and ']' are each two after their opener
 			depth = max(depth, len(closers)+1)
 			if i = skipSpace(text, i+1); at(text, i) == closer {
 				i++

@@ -72,7 +72,7 @@ func Dial(ctx context.Context, login Login) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, c.Cut)
+	stop := context.AfterFunc(ctx, c.Abort)
 	if err = c.upgrade(login); err == nil {
 		err = c.logIn(login)
 	}
@@ -80,14 +80,14 @@ func Dial(ctx context.Context, login Login) (*Conn, error) {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		c.Cut()
+		c.Abort()
 		return nil, err
 	}
 	return c, nil
 }
 
-// Cut ends the connection with a reset, which frees its port at once.
-func (c *Conn) Cut() {
+// Abort ends the connection with a reset, which frees its port at once.
+func (c *Conn) Abort() {
 	_ = c.tcp.SetLinger(0) // fails only if it is closed already
 	c.tcp.Close()
 }

@@ -100,7 +100,7 @@ func TestAgainstAnotherImplementation(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Cut()
+	defer conn.Abort()
 	for _, size := range []int{0, 125, 126, 508, 65535, 65536, 300_000} {
 		want := bytes.Repeat([]byte("a"), size)
 		_, err := conn.Write(AppendText(nil, want))

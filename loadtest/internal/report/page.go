@@ -94,7 +94,7 @@ func (r *Report) charts() (charts []chart) {
 	return slices.DeleteFunc(charts, func(c chart) bool { return len(c.Lines) == 0 })
 }
 
-// chart gives each further nine the same width, since the tail is what matters.
+// chart spaces p0, p90, p99 and so on evenly, since the tail is what matters.
 func (l Latency) chart(title string) chart {
 	labels := []string{"p0", "p90", "p99", "p99.9", "p99.99"}
 	nines := axis{end: 4, step: 1, label: func(count float64) string { return labels[int(count)] }}

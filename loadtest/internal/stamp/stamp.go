@@ -38,8 +38,8 @@ func pack(word uint64) uint32 {
 
 // A Scanner finds the stamps in a stream, wherever that is cut. The zero value is ready.
 type Scanner struct {
-	seam [2 * Size]byte
-	held int // bytes in seam: what may be the start of a stamp
+	carry [2 * Size]byte
+	held  int // bytes in carry: what may be the start of a stamp
 }
 
 // Scan appends the stamps that end in the next piece of the stream.
@@ -47,12 +47,12 @@ func (s *Scanner) Scan(found []Stamp, piece []byte) []Stamp {
 	var remaining []byte
 	if s.held > 0 {
 		// Too little is added to hold a whole stamp, so none is found twice.
-		found, remaining = scan(found, append(s.seam[:s.held], piece[:min(len(piece), Size-1)]...))
+		found, remaining = scan(found, append(s.carry[:s.held], piece[:min(len(piece), Size-1)]...))
 	}
 	if s.held == 0 || len(piece) >= Size {
 		found, remaining = scan(found, piece)
 	}
-	s.held = copy(s.seam[:], remaining)
+	s.held = copy(s.carry[:], remaining)
 	return found
 }
 
