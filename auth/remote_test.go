@@ -75,6 +75,13 @@ var (
 	hanging http.HandlerFunc = func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 )
 
+func lastDemand(v *Verifier) time.Time {
+	r := v.settings.Load().remote
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lastRequested
+}
+
 // setLastDemand pretends that a token last caused a fetch that long ago.
 func setLastDemand(v *Verifier, ago time.Duration) {
 	r := v.settings.Load().remote
@@ -139,6 +146,7 @@ func TestAnUnknownKeyIDRefetchesAtOnceAndThenRarely(t *testing.T) {
 	i.wantFetches(t, 1)
 
 	i.answer.Store(servingKeys(jwk("2", edKey)))
+	began := time.Now()
 	var clients sync.WaitGroup
 	for range 20 {
 		clients.Go(func() {
@@ -149,6 +157,10 @@ func TestAnUnknownKeyIDRefetchesAtOnceAndThenRarely(t *testing.T) {
 	}
 	clients.Wait()
 	i.answer.Store(servingKeys(jwk("3", ecKey)))
+	if lastDemand(v).Before(began) {
+		t.Error("the fetch did not start the interval")
+	}
+	setLastDemand(v, -time.Hour) // so that the interval outlasts this loop on any machine
 	for n := range 20 {
 		refuse(t, v, aliceBy("ES256", ecKey, fmt.Sprint(n%2*2+1)), "(kid)")
 	}
@@ -175,8 +187,9 @@ func TestCachedKeysOutliveTheIssuer(t *testing.T) {
 			i.answer.Store(outage)
 			refuse(t, v, aliceBy("ES256", ecKey, "2"), "(kid)")
 			accept(t, v, aliceBy("ES256", ecKey, "1"))
-			if err := v.Ready(); err != nil || i.fetches.Load() < 2 {
-				t.Errorf("Ready gives %v after %d fetches", err, i.fetches.Load())
+			eventually(t, "the issuer is asked again", func() bool { return i.fetches.Load() >= 2 })
+			if err := v.Ready(); err != nil {
+				t.Errorf("Ready gives %v", err)
 			}
 		})
 	}

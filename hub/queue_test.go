@@ -216,7 +216,7 @@ func TestAViewersOwnValueOutdatesThoseThatWait(t *testing.T) {
 	expect(t, "caught up", p.takeAll(), "!m* m2 other;")
 }
 
-func TestValuesOfEndedSubscriptionsNeitherArriveNorPileUp(t *testing.T) {
+func TestValuesOfEndedSubscriptionsDoNotArrive(t *testing.T) {
 	h := newTestHub(t, queue.Limits{})
 	p := newPeer(t, h, lines).subscribe(t, "stays", SubscribeOptions{Latest: true}).stall()
 	publish(h, "stays", "1")

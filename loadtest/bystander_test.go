@@ -64,6 +64,9 @@ func TestKindsDivideTheUsersLimits(t *testing.T) {
 	plan := smallGreed(t, "own-copies", "empty-snapshots")
 	plan.shrink = 10
 	result := mustRun(t, plan, launchWith(t, plan.Settings(), "--max-user-connections=10", "--max-user-patterns=25"))
+	if len(result.Greed) != 2 {
+		t.Fatalf("got %+v", result.Greed)
+	}
 	for _, g := range result.Greed {
 		if g.Clients != 5 || g.Done == 0 {
 			t.Errorf("got %+v", g)
@@ -74,7 +77,8 @@ func TestKindsDivideTheUsersLimits(t *testing.T) {
 func TestRefusedGreedIsCountedAndShown(t *testing.T) {
 	plan := smallGreed(t, "new-channels")
 	plan.Grace /= 20 // it waits that long for the kind to get anything done
-	result := mustRun(t, plan, launchWith(t, plan.Settings(), "--max-message-size=4kb"))
+	result := runUntil(t, &plan, &plan.Grace, launchWith(t, plan.Settings(), "--max-message-size=4kb"),
+		func(r *report.Report) bool { return r.Greed[0].Refused+r.Greed[0].Closed > 0 })
 	if g := result.Greed[0]; g.Done != 0 || g.Refused+g.Closed == 0 {
 		t.Errorf("got %+v", g)
 	}
@@ -90,8 +94,9 @@ func TestAGapOrAnErrorToABystanderFailsTheRun(t *testing.T) {
 		{newest, at(3, followedBy(`{"type":"gap"}`, "")), 2, 0},
 		{at(1, followedBy(`{"type":"unknown"}`, "")), newest, 0, 1},
 	} {
-		result := mustRun(t, smallGreed(t), proxy(t, target, c.published, c.delivered))
-		if wantFailed(t, result, "bystanders"); result.Bystanders.Gaps != c.gaps || result.Bystanders.Errors != c.errors || result.Delivered != 80 {
+		plan := smallGreed(t) // nothing makes the run wait for the publisher's error
+		result := runUntil(t, &plan, &plan.Duration, proxy(t, target, c.published, c.delivered), func(r *report.Report) bool { return r.Bystanders.Errors >= c.errors })
+		if wantFailed(t, result, "bystanders"); result.Bystanders.Gaps != c.gaps || result.Bystanders.Errors != c.errors || result.Delivered != 2*result.Published {
 			t.Errorf("got %+v, want %d gaps and %d errors", result.Bystanders, c.gaps, c.errors)
 		}
 	}
@@ -125,7 +130,7 @@ func TestViewersAreCurrentOnceTheyHaveEveryChannel(t *testing.T) {
 			if c.current+c.closed == 0 {
 				plan.Grace /= 10 // it waits that long for what never comes
 			}
-			result := mustRun(t, plan, proxy(t, target, newest, c.fault))
+			result := runUntil(t, &plan, &plan.Grace, proxy(t, target, newest, c.fault), func(r *report.Report) bool { return r.Crowd.Gaps >= c.gaps })
 			got := result.Crowd
 			if got.Current != c.current || got.Closed != c.closed || got.Gaps != c.gaps || got.CurrentAt.IsZero() != (c.current == 0) {
 				t.Errorf("got %+v", got)

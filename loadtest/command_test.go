@@ -91,7 +91,7 @@ func TestCommandExplainsItsDescriptorLimit(t *testing.T) {
 	wantNote(t, result, "The generator reached its limit of open files")
 }
 
-// startLong returns once a run of an hour shows progress, with the gateway that it started.
+// startLong returns once a run of an hour has delivered something, with the gateway that it started.
 func startLong(t *testing.T) (*exec.Cmd, *bytes.Buffer, *process.Process) {
 	cmd, stdout := command(t, "256", "broadcast", "--duration=1h")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -99,7 +99,7 @@ func startLong(t *testing.T) (*exec.Cmd, *bytes.Buffer, *process.Process) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	for lines := bufio.NewScanner(stderr); lines.Scan() && !strings.HasPrefix(lines.Text(), "broadcast: "); {
+	for lines := bufio.NewScanner(stderr); lines.Scan() && !strings.Contains(lines.Text(), "deliveries/s"); {
 	}
 	children, err := (&process.Process{Pid: int32(cmd.Process.Pid)}).Children()
 	if len(children) != 1 {

@@ -82,6 +82,20 @@ func mustRun(t *testing.T, plan Plan, target Target) *report.Report {
 	return result
 }
 
+// runUntil is for a plan with a time that must be short, since a run waits it out. A slow machine may end that run before
+// what it is to show has happened. So while inTime says no, the run is repeated a few times with that time doubled.
+func runUntil(t *testing.T, plan *Plan, short *time.Duration, target Target, inTime func(*report.Report) bool) *report.Report {
+	t.Helper()
+	for range 3 {
+		if result := mustRun(t, *plan, target); inTime(result) {
+			return result
+		}
+		t.Logf("%v was too short", *short)
+		*short *= 2
+	}
+	return mustRun(t, *plan, target)
+}
+
 func wantFailed(t *testing.T, result *report.Report, names ...string) {
 	t.Helper()
 	var failed []string

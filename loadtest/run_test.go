@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/auth"
+	"github.com/sluice/sluice/loadtest/internal/report"
 )
 
 func TestScenariosDeliverAllThatIsOwed(t *testing.T) {
@@ -56,7 +57,7 @@ func TestSlowSaysWhenAndWhy(t *testing.T) {
 			t.Parallel()
 			plan := small(t, "slow")
 			plan.Readers, plan.Stall, plan.Size, plan.Rate, plan.Duration = 3, 0.67, 50_000, 60, 3500*time.Millisecond
-			result := mustRun(t, plan, launch(t, "--client-output-buffer-limit", setting))
+			result := runUntil(t, &plan, &plan.Duration, launch(t, "--client-output-buffer-limit", setting), func(r *report.Report) bool { return r.Slow.Dropped == 2 })
 			wantFailed(t, result)
 			slow := result.Slow
 			if slow.Stalled != 2 || slow.Dropped != 2 || slow.ByLimit[limit] != 2 || len(slow.Drops) != 2 {
@@ -110,19 +111,25 @@ func TestFaultsFailTheirChecks(t *testing.T) {
 		{"swapped", swap, 0, 2, []string{"order"}},
 		{"repeated", at(5, func(frames [][]byte) [][]byte { return [][]byte{frames[4], frames[4]} }), 0, 2, []string{"order"}},
 		{"cut off", at(31, func([][]byte) [][]byte { return [][]byte{nil} }), 20, 0, []string{"loss", "connections"}},
-		{"last dropped", at(40, dropIt), 2, 0, []string{"loss"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			plan := small(t, "broadcast")
-			if plan.Readers = 2; c.name == "last dropped" {
-				plan.Grace = 1500 * time.Millisecond
-			}
+			plan.Readers = 2
 			result := mustRun(t, plan, proxy(t, target, newest, c.fault))
 			wantFailed(t, result, c.failed...)
 			if result.Lost != c.lost || result.OutOfOrder != c.outOfOrder {
 				t.Errorf("%d lost and %d out of order, want %d and %d", result.Lost, result.OutOfOrder, c.lost, c.outOfOrder)
 			}
 		})
+	}
+}
+
+func TestALostLastMessageShowsAfterTheGrace(t *testing.T) {
+	plan := small(t, "broadcast")
+	plan.Readers, plan.Grace = 2, 1500*time.Millisecond
+	result := runUntil(t, &plan, &plan.Grace, proxy(t, launch(t), newest, at(40, dropIt)), func(r *report.Report) bool { return r.Delivered >= 78 })
+	if wantFailed(t, result, "loss"); result.Lost != 2 || result.OutOfOrder != 0 {
+		t.Errorf("%d lost and %d out of order", result.Lost, result.OutOfOrder)
 	}
 }
 

@@ -49,8 +49,8 @@ func duringReload(h *history, retention engine.Retention, work func()) {
 func TestPublishesAndReadsGoOnDuringAReload(t *testing.T) {
 	for name, retention := range reloads {
 		t.Run(name, func(t *testing.T) {
-			for tries := 1; !workDuringReload(t, retention); tries++ { // a busy machine may run the reload first
-				expect(t, "nothing ever runs in the middle of it", tries == 20, false)
+			for began := time.Now(); !workDuringReload(t, retention); { // a busy machine may run the reload first
+				expect(t, "nothing ever runs in the middle of it", time.Since(began) > 30*time.Second, false)
 			}
 		})
 	}

@@ -70,6 +70,7 @@ func TestAFullOutboxEndsInAGap(t *testing.T) {
 	}
 }
 
+// A Close that waited would deadlock the bubble, which fails the test.
 func TestCloseDoesNotWaitForTheBackend(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := make(chan error)

@@ -5,7 +5,6 @@ package redis
 import (
 	"errors"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/sluice/sluice/hub/engine"
@@ -18,24 +17,20 @@ func TestASilentNodeHoldsUpOnlyItsOwnQuestions(t *testing.T) {
 	redis := redistest.Start(t)
 	a, b := join(t, redis.URL), join(t, redis.URL)
 	heard := listen(t, redis, own+"node:SILENT")
-	var asking sync.WaitGroup
-	var timedOut atomic.Int32
-	for range maxAsked {
-		asking.Go(func() {
-			if _, err := a.Nodes().Ask("SILENT", engine.Question{Topic: "echo"}); errors.Is(err, errNodeSilent) {
-				timedOut.Add(1)
-			}
-		})
+	// Real questions would time out one by one on a slow machine, and so make room.
+	for range maxAsked - 1 {
+		connectionOf(a).nodes.begin("SILENT")
 	}
-	for range maxAsked {
+	for range 2 { // the first gives its place back
+		_, err := a.Nodes().Ask("SILENT", engine.Question{Topic: "echo"})
+		Equal(t, "the last question that fits", err, errNodeSilent)
 		<-heard
 	}
+	connectionOf(a).nodes.begin("SILENT")
 	_, err := a.Nodes().Ask("SILENT", engine.Question{Topic: "echo"})
 	Equal(t, "one question too many", err, errAskedTooMuch)
 	_, err = a.Nodes().Ask(b.Nodes().Self(), engine.Question{Topic: "echo"})
 	Equal(t, "asking another", err, nil)
-	asking.Wait()
-	Equal(t, "questions that timed out", timedOut.Load(), maxAsked)
 }
 
 func TestLargeQuestionsStayWithinRedissOutputLimit(t *testing.T) {

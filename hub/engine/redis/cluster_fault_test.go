@@ -34,7 +34,7 @@ func newClusterScenario(t *testing.T, cluster *redistest.Cluster) *clusterScenar
 // recoverOn checks that both nodes have moved to a server, and that everything works there.
 func (s *clusterScenario) recoverOn(server *redistest.Server) {
 	for _, n := range s.nodes {
-		Eventually(s, "the server", func() string { return n.Engine.Bus.(bus).current.Load().address }, server.Addr)
+		Eventually(s, "the server", func() string { return connectionOf(n).address }, server.Addr)
 	}
 	s.options.URL = server.URL // the others may still name the old one
 	s.recover(s.options)

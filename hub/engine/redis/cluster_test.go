@@ -146,7 +146,7 @@ func TestClusterOverTLS(t *testing.T) {
 		Equal(t, "announcing", redis.CLI("CONFIG", "SET", "cluster-announce-hostname", c.hostname, "cluster-preferred-endpoint-type", c.preferred), "OK")
 		n := Start(t, engineFor(t, Options{URL: "rediss://localhost:" + port, Prefix: prefix, CAFile: certificate}), Rules)
 		Equal(t, fmt.Sprint(c, " is ready"), n.Ready(), nil)
-		Equal(t, fmt.Sprint(c), n.Engine.Bus.(bus).current.Load().address, c.dialed+":"+port)
+		Equal(t, fmt.Sprint(c), connectionOf(n).address, c.dialed+":"+port)
 		n.Close()
 	}
 }

@@ -54,7 +54,7 @@ func TestRefusedTrackLeavesNoTrace(t *testing.T) {
 		Equal(t, "tracking", n.Engine.Presence.Track("chat", Entry("second", "2"))(), nil)
 		announced, repair := listen(t, redis, own+"presence:chat"), refuse()
 		failToTrack(t, n, Entry("first", "1"))
-		c := n.Engine.Bus.(bus).current.Load()
+		c := connectionOf(n)
 		Eventually(t, "a heartbeat fails", func() bool { return c.checkWritable() != nil }, true)
 		failToTrack(t, n, Entry("first", "1"))
 		Equal(t, "what the node holds", entriesHeld(n), [2]int{2, 2})
@@ -146,7 +146,7 @@ func TestOnlyTheFirstPageWaitsForTheKeepers(t *testing.T) {
 	after := n.Position("log.a")
 	n.Say("log.a", numbers(4*pageLength)...)
 	_, pages := n.Pages("log.a", after, n.Position("log.a"))
-	Equal(t, "pages and barriers", []int{pages, int(n.Engine.Bus.(bus).current.Load().barriers.count.Load())}, []int{4, 1})
+	Equal(t, "pages and barriers", []int{pages, int(connectionOf(n).barriers.count.Load())}, []int{4, 1})
 
 	after = n.Position("log.a")
 	publisher(t, redis)("log.a", "plain")

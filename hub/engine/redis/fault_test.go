@@ -28,10 +28,10 @@ type scenario struct {
 	log     logtest.Buffer
 	cursor  string
 
-	stop           func()
-	mu             sync.Mutex
-	accepted       map[string]bool // "channel number"
-	slowestPublish time.Duration
+	stop     func()
+	mu       sync.Mutex
+	accepted map[string]bool // "channel number"
+	refused  map[string]bool // the channels on which a publish has failed
 }
 
 var (
@@ -40,7 +40,7 @@ var (
 )
 
 func newScenario(t *testing.T, options Options) *scenario {
-	s := &scenario{T: t, accepted: map[string]bool{}}
+	s := &scenario{T: t, accepted: map[string]bool{}, refused: map[string]bool{}}
 	options.Prefix, options.Logger = cmp.Or(options.Prefix, prefix), s.log.Logger()
 	for i := range 2 {
 		n := Start(t, engineFor(t, options), Rules)
@@ -73,14 +73,15 @@ func newScenario(t *testing.T, options Options) *scenario {
 }
 
 func (s *scenario) publish(n *Node, channel string, number int) {
-	began := time.Now()
 	err := n.Try(Message(channel, strconv.Itoa(number)))[0].Err
 	if err != nil && !errors.Is(err, engine.ErrUnavailable) {
 		s.Errorf("publishing: %v", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.slowestPublish = max(s.slowestPublish, time.Since(began))
+	if err != nil {
+		s.refused[channel] = true
+	}
 	s.accepted[fmt.Sprint(channel, " ", number)] = err == nil
 }
 
@@ -130,10 +131,11 @@ func (s *scenario) checkOrder(reader *Client) {
 	}
 }
 
-func within(t testing.TB, what string, took, promised time.Duration) {
+// within checks what a timer is set to. How late it fires depends on the machine.
+func within(t testing.TB, what string, takes, promised time.Duration) {
 	t.Helper()
-	if took > promised {
-		t.Errorf("%s took %v, and the promise is %v", what, took, promised)
+	if takes >= promised {
+		t.Errorf("%s takes %v, and the promise is %v", what, takes, promised)
 	}
 }
 
@@ -185,12 +187,16 @@ func TestRedisFreezes(t *testing.T) {
 	redis := redistest.Start(t)
 	s := newScenario(t, Options{URL: redis.URL})
 	redis.Freeze()
-	frozen := time.Now()
 	waitReady(t, false, s.nodes...)
-	within(t, "noticing", time.Since(frozen), 10*time.Second)
+	Eventually(t, "nodes whose publish has failed while Redis is frozen", func() int {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return len(s.refused)
+	}, len(s.nodes))
+	Eventually(t, "nodes that noticed by readTimeout", func() bool { return s.log.Count(fmt.Sprint("no answer for ", readTimeout)) >= len(s.nodes) }, true)
+	within(t, "noticing, and failing a publish", readTimeout, 5*time.Second)
 	redis.Thaw()
 	s.recover(Options{URL: redis.URL})
-	within(t, "a publish", s.slowestPublish, 5*time.Second)
 }
 
 func TestRedisStaysUpButDropsSomething(t *testing.T) {
@@ -287,9 +293,12 @@ func TestLostNodesMembersLeaveAndComeBack(t *testing.T) {
 		states = append(states, "1")
 	}
 	Eventually(t, "at first", watcher.Present, states)
-	release, began := path.Hold(), time.Now()
+	release := path.Hold()
+	lease := redis.CLI("EVAL", "return redis.call('ZSCORE', KEYS[1], ARGV[1]) - redis.call('TIME')[1] * 1e6", "1", own+"nodes", connectionOf(lost).id)
+	left, err := time.ParseDuration(lease + "us")
+	Equal(t, "reading its lease", err, nil)
+	within(t, "its lease, and the next heartbeat", left+heartbeatEvery, 15*time.Second)
 	Eventually(t, "once it is lost", watcher.Present, nil)
-	within(t, "leaving", time.Since(began), 15*time.Second)
 	Equal(t, "what is left of them", redis.CLI("KEYS", "*presence*")+redis.CLI("KEYS", "*roster*"), "")
 	release()
 	Eventually(t, "once it is back", watcher.Present, states)

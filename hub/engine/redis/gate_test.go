@@ -77,10 +77,15 @@ func TestLeaseOutlastsAHeartbeatThatIsHeldUp(t *testing.T) {
 	defer close(resume)
 	c.afterDispatch(func() { <-resume })
 	n.Engine.History.Retain(engine.Retention{Rules: Rules.Rules[:1]}) // the keeper now waits for the dispatcher
-	go c.do("BLPOP", "nothing", "0")                                  // and every command behind this one, until the connection is taken for dead
-	for range 2 {
+	awaitExtension := func() {
 		lease := func() string { return redis.CLI("ZSCORE", own+"nodes", c.id) }
 		before := lease()
 		Eventually(t, "the lease is extended", func() bool { return lease() != before }, true)
 	}
+	awaitExtension() // perhaps by a heartbeat that was under way
+	awaitExtension()
+	// Every command now waits behind this one. The connection ends after readTimeout, so only one more extension is asked for.
+	go c.do("BLPOP", "nothing", "0")
+	Eventually(t, "blocked", func() bool { return strings.Contains(redis.CLI("INFO", "clients"), "blocked_clients:1") }, true)
+	awaitExtension()
 }

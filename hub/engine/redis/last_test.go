@@ -16,12 +16,16 @@ import (
 func TestOvertakenPlainMessagesKeepTheirPlace(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
-	n, _ := join(t, redis.URL), join(t, redis.URL)
-	publish, want := publisher(t, redis), numbers(300)
+	keepers := redis.Proxy(nil)
+	join(t, keepers.URL)
+	join(t, keepers.URL)
+	n, publish, want := join(t, redis.URL), publisher(t, redis), numbers(300)
+	release := keepers.Hold() // so that the first two are overtaken for sure
 	for _, channel := range []string{"log.a", "short.a"} {
 		for i, payload := range want {
 			if i%3 == 2 {
 				n.Say(channel, payload)
+				release()
 			} else {
 				publish(channel, payload)
 			}

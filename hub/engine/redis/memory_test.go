@@ -32,6 +32,8 @@ func TestMaxKeptMemoryCountsWhatRedisSpends(t *testing.T) {
 			t.Parallel()
 			redis := redistest.Start(t)
 			n := Start(t, engineFor(t, Options{URL: redis.URL, Prefix: prefix}), engine.Retention{Rules: []engine.Rule{{Match: "*", Keep: c.keep, TTL: time.Hour}}, MaxMemory: c.budget})
+			// Redis packs a value whenever it renews its expiry, once a minute. A counter that is ahead of the clock stays within one.
+			redis.CLI("HSET", own+"kept", "seq", decimal(time.Now().Add(10*time.Minute).Truncate(time.Minute).Add(time.Second).UnixMicro()))
 			round := make([]engine.Message, channels)
 			for range c.writes {
 				for i := range round {

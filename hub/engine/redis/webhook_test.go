@@ -28,7 +28,7 @@ func startStuck(t *testing.T) (*redistest.Server, *Node, *webhook) {
 	start := engineFor(t, Options{URL: "redis://sluice:PASSWORD@" + redis.Addr, Prefix: "app:"})
 	n := Start(t, func(r engine.Receiver) (engine.Engine, error) { return start(stuckBackend{r}) },
 		engine.Retention{Rules: []engine.Rule{{Match: "online.*", Webhook: true}}})
-	w := &webhook{conn: n.Engine.Presence.(*presence).node.current.Load()}
+	w := &webhook{conn: connectionOf(n)}
 	awaitOldest(t, w, "gap")
 	return redis, n, w
 }

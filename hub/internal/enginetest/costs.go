@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/hub/engine"
 )
@@ -62,30 +63,45 @@ func payloadIsHeldOnce(t *testing.T, a, b *Node) {
 		Eventually(t, "deliveries", func() uint64 { return b.Stats().Delivered }, patterns)
 	})
 	atMost(t, "bytes allocated", allocated, 8*size) // each step between two nodes makes a copy
-	atMost(t, "bytes held", liveBytes()-before, 2*size)
+	// The last delivery is counted before the node lets go of what it read.
+	held := liveBytes() - before
+	for deadline := time.Now().Add(timeout); held > 2*size && time.Now().Before(deadline); {
+		held = liveBytes() - before
+	}
+	atMost(t, "bytes held", held, 2*size)
 	runtime.KeepAlive(m)
 }
 
 // FollowUsers subscribes to "user:N:*" for so many users, as their sessions would.
-func (n *Node) FollowUsers(count int) {
-	const clients = 50
+func (n *Node) FollowUsers(count int) []*Client {
+	clients := make([]*Client, 50)
 	var subscribing sync.WaitGroup
 	for first := range clients {
 		c := n.Connect()
+		clients[first] = c
 		subscribing.Go(func() {
-			for user := first; user < count; user += clients {
+			for user := first; user < count; user += len(clients) {
 				c.Follow(fmt.Sprintf("user:%d:*", user), Plain)
 			}
 		})
 	}
 	subscribing.Wait()
+	return clients
 }
 
 func otherPatternsCostAPublishNoMemory(t *testing.T, a, _ *Node) {
 	batch := slices.Repeat([]engine.Message{Message("user:7:inbox", "x"), Message("chat", "x")}, 2000)
+	// The readers allocate too, so all of their work on the batch is measured, and none on their replies.
+	var readers []*Client
+	awaitReaders := func() {
+		for _, c := range readers {
+			Eventually(t, "all is read", c.Empty, true)
+		}
+	}
 	cost := func(patterns int) int {
-		a.FollowUsers(patterns)
-		return allocatedBy(func() { a.Send(batch...) })
+		readers = append(readers, a.FollowUsers(patterns)...)
+		awaitReaders()
+		return allocatedBy(func() { a.Send(batch...); awaitReaders() })
 	}
 	few := cost(100)
 	atMost(t, "bytes allocated beside 10,000 patterns", cost(10_000), 3*few) // the one that matches has two subscribers by then
