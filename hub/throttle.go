@@ -97,10 +97,13 @@ func (th *throttle) remove(place int, flush bool) member {
 
 // count returns the number of viewers that a message with that Skip reaches.
 func (th *throttle) count(skip string) int {
-	if skip != "" && slices.ContainsFunc(th.viewers, func(v viewer) bool { return v.subscriber.leftOutBy(skip) }) {
-		return len(th.viewers) - 1
+	count := len(th.viewers)
+	for i := 0; skip != "" && i < len(th.viewers); i++ {
+		if th.viewers[i].subscriber.leftOutBy(skip) {
+			count--
+		}
 	}
-	return len(th.viewers)
+	return count
 }
 
 // deliver takes a run of messages, and returns the queues that are congested, appended to the others.

@@ -56,8 +56,10 @@ func (t *topic) count(skip string) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	count := len(t.members)
-	if skip != "" && slices.ContainsFunc(t.members, func(m member) bool { return m.subscriber.leftOutBy(skip) }) {
-		count--
+	for i := 0; skip != "" && i < len(t.members); i++ {
+		if t.members[i].subscriber.leftOutBy(skip) { // there may be several: the sessions of one client share a Skip
+			count--
+		}
 	}
 	for _, th := range t.throttles {
 		count += th.count(skip)

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
 )
 
@@ -18,6 +19,7 @@ func Run(t *testing.T, deploy Deployment) {
 		"one copy for each subscription":      oneCopyForEachSubscription,
 		"payloads and senders pass unchanged": payloadsAndSendersPassUnchanged,
 		"echo can be skipped":                 echoCanBeSkipped,
+		"skipped sessions are not receivers":  skippedSessionsAreNotReceivers,
 		"a batch keeps its order":             batchKeepsItsOrder,
 		"only what is between the oks":        onlyWhatIsBetweenTheOKs,
 		"revocations reach every node":        revocationsReachEveryNode,
@@ -128,6 +130,21 @@ func echoCanBeSkipped(t *testing.T, a, b *Node) {
 			sender.Follow(channel, Since(start))
 			sender.Expect("loud", "loud")
 		}
+	}
+}
+
+// A client has two sessions for as long as the gateway has not noticed that the old one is gone.
+func skippedSessionsAreNotReceivers(t *testing.T, a, _ *Node) {
+	for channel, options := range map[string]hub.SubscribeOptions{"plain": Plain, "throttled": {Interval: time.Hour}} {
+		a.Follow(channel, options)
+		for range 2 {
+			c := a.Connect()
+			c.SetSender("client")
+			c.Follow(channel, options)
+		}
+		m := Message(channel, "quiet")
+		m.Skip = "client"
+		Equal(t, "receivers on "+channel, a.Send(m), []int{1})
 	}
 }
 
