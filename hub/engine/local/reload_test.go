@@ -2,6 +2,7 @@ package local
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -85,6 +86,17 @@ func TestAPublisherMakesRoomOnlyForItself(t *testing.T) {
 	h.replaceRules(reloads["a bound is lowered"])
 	h.add([]engine.Message{{Channel: "another"}})
 	expect(t, "channels", h.logs.Len(), 1001)
+}
+
+func TestALowerKeepBindsAChannelThatIsBusyDuringTheReload(t *testing.T) {
+	h, burst := historyOf(0), slices.Repeat([]engine.Message{{Channel: "live"}}, keepLive.Keep)
+	h.add(burst)
+	lower := engine.Retention{Rules: []engine.Rule{keepAll}}
+	h.replaceRules(lower)
+	h.add(burst)
+	h.Retain(lower)
+	expect(t, "messages", len(h.logOf("live").records), keepAll.Keep)
+	checkLists(t, h)
 }
 
 // BenchmarkReload reports the longest that a publish takes during a reload beside 900,000 kept channels.

@@ -144,7 +144,7 @@ func (h *history) append(l *log, r *record) {
 	r.log, l.records = l, append(l.records, r)
 	r.linkAfter(l.list.head.older)
 	h.count(l, usage{memory: r.cost()})
-	if len(l.records) > l.list.Keep {
+	for len(l.records) > l.list.Keep { // more than once if a reload has lowered Keep, and has yet to come to this log
 		h.dropOldest(l)
 	}
 }
