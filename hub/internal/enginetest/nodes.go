@@ -27,9 +27,14 @@ func nodesAnswerEachOther(t *testing.T, a, b *Node) {
 	Equal(t, "there is no such node", errors.Is(err, engine.ErrNoNode), true)
 
 	var asking sync.WaitGroup
+	var oneLarge sync.Mutex // AskTimeout includes the wait behind the others, which a slow machine would use up
 	for i := range 64 {
 		asking.Go(func() {
 			body := bytes.Repeat([]byte{byte(i), ' ', '\n', 0xff}, []int{0, 10, engine.MaxQuestion / 4}[i%3])
+			if len(body) == engine.MaxQuestion {
+				oneLarge.Lock()
+				defer oneLarge.Unlock()
+			}
 			if answer, err := a.Nodes().Ask(b.Nodes().Self(), engine.Question{Topic: "echo", Body: body}); err != nil || !bytes.Equal(answer, body) {
 				t.Errorf("question %d, of %d bytes, got %d: %v", i, len(body), len(answer), err)
 			}
