@@ -75,14 +75,14 @@ func (d *date) UnmarshalJSON(text []byte) error {
 func (s *settings) identify(token *signedToken, signer *key, now time.Time) (*Identity, error) {
 	var c claims
 	if err := json.Unmarshal(token.claims, &c, lenientText); err != nil {
-		return nil, explainDecoding(err)
+		return nil, c.refusal(explainDecoding(err))
 	}
 	if err := c.checkDates(now.Unix()); err != nil {
-		return nil, err
+		return nil, c.refusal(err)
 	}
 	from := source{key: signer.fingerprint, algorithm: token.method.Alg(), fromJWKS: signer.fromJWKS, issuer: c.Issuer.value, audiences: c.audiences()}
 	if err := s.checkParties(from); err != nil {
-		return nil, err
+		return nil, c.refusal(err)
 	}
 	if c.Subject.wrong {
 		return nil, errUserText

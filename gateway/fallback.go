@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/gateway/internal/fallback"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/sse"
-	"github.com/sluice/sluice/hub/engine"
 )
 
 // postInstead serves a client that cannot open a WebSocket. It has the socket's URL, so it needs no route of its own in any proxy.
@@ -54,14 +53,6 @@ func (g *Gateway) openFallback(c echo.Context) (err error) {
 	}
 	if err != nil {
 		return echo.NewHTTPError(http.StatusNotImplemented, err.Error())
-	}
-	return nil
-}
-
-// answer takes the questions of all nodes. One from a later version gets an empty answer.
-func (g *Gateway) answer(question engine.Question) []byte {
-	if question.Topic == fallback.Topic {
-		return g.fallback.Answer(question.Body)
 	}
 	return nil
 }

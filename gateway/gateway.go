@@ -37,6 +37,7 @@ type Gateway struct {
 	settings  atomic.Pointer[settings]
 	devSecret string
 	started   time.Time
+	assembled atomic.Bool // New has finished; other nodes may ask before that
 
 	verifier   *auth.Verifier
 	sessions   *session.Registry
@@ -97,6 +98,7 @@ func New(options Options) (*Gateway, error) {
 	g.httpConns = httpconn.NewLimiter(g.Connections, g.sessions.Hub.NewHolding, guests{g})
 	g.metrics = g.newMetrics(latency)
 	g.routes = g.newRoutes()
+	g.assembled.Store(true)
 	if s.Dev {
 		g.background.Go(g.feedDemo)
 	}

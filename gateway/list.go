@@ -32,36 +32,27 @@ func pageAsked(c echo.Context) (limit int, after []byte, err error) {
 	return min(limit, largestPage), after, nil
 }
 
-// answerList sends the page of items that limit and after ask for, in the order of their keys, which are distinct.
+// firstAfter returns the first items beyond a key, in the order of their keys, which are distinct.
 // A page begins after a key, not at an index, so that items which come and go do not shift the rest.
-func answerList[T any](c echo.Context, request *session.Request, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
-	return answerListIn(c, request, wire.Object("{"), items, key, appendItem)
-}
-
-// answerListIn is answerList for an answer that begins with other fields.
-func answerListIn[T any](c echo.Context, request *session.Request, head wire.Object, items []T, key func(T) string, appendItem func([]byte, T) []byte) error {
-	limit, after, err := pageAsked(c)
-	if err != nil {
-		return err
-	}
-
+func firstAfter[T any](items []T, appendKey func([]byte, T) []byte, after []byte, limit int) (keys []string, page []T, more bool) {
 	// Only the page and one more are kept, so that the rest need no sorting.
-	var first btree.Map[string, *T]
-	for i := range items {
-		bound, _, _ := first.Max()
-		if k := key(items[i]); k > string(after) && (first.Len() <= limit || k < bound) {
-			first.Set(k, &items[i])
+	var first btree.Map[string, T]
+	var key []byte
+	var bound string
+	for _, item := range items {
+		if key = appendKey(key[:0], item); string(key) > string(after) && (first.Len() <= limit || string(key) < bound) {
+			first.Set(string(key), item)
 			first.DeleteAt(limit + 1)
+			bound, _, _ = first.Max()
 		}
 	}
-	_, _, more := first.DeleteAt(limit)
-
-	var next string
-	if last, _, _ := first.Max(); more {
-		next = base64.RawURLEncoding.EncodeToString([]byte(last))
-	}
-	return answerPage(c, request, head, first.Values(), next, func(dst []byte, item *T) []byte { return appendItem(dst, *item) })
+	_, _, more = first.DeleteAt(limit)
+	keys, page = first.KeyValues()
+	return keys, page, more
 }
+
+// nextAfter returns what a caller gives as after, for the page that follows a key.
+func nextAfter(key []byte) string { return base64.RawURLEncoding.EncodeToString(key) }
 
 // answerPage measures a page before it makes it, since a caller that does not read keeps it in memory.
 func answerPage[T any](c echo.Context, request *session.Request, head wire.Object, items []T, next string, appendItem func([]byte, T) []byte) error {
@@ -82,4 +73,12 @@ func answerPage[T any](c echo.Context, request *session.Request, head wire.Objec
 		page = page.String("next", next)
 	}
 	return c.JSONBlob(http.StatusOK, append(page.End(), '\n'))
+}
+
+// answerObject ends and sends an answer that may be large, which a caller that does not read keeps in memory.
+func answerObject(c echo.Context, request *session.Request, object wire.Object) error {
+	if err := request.Reserve(cap(object)); err != nil {
+		return err
+	}
+	return c.JSONBlob(http.StatusOK, append(object.End(), '\n'))
 }

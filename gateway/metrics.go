@@ -57,6 +57,9 @@ func (g *Gateway) collect(out chan<- prometheus.Metric) {
 	counter("writes_total", "Writes to sessions' sockets.", writes)
 	counter("written_bytes_total", "Bytes written to sessions' sockets.", written)
 	emit(prometheus.GaugeValue, "build_info", "The version of Sluice.", 1, prometheus.Labels{"version": Version()})
+	for code, count := range sessions.Refusals() {
+		emit(prometheus.CounterValue, "refusals_total", "Commands and requests that were refused, by code.", float64(count), prometheus.Labels{"code": string(code)})
+	}
 	for why, count := range sessions.Closes() {
 		emit(prometheus.CounterValue, "closes_total", "Sessions that ended, by reason.", float64(count), prometheus.Labels{"reason": why.Name})
 		if limit := why.Limit(); limit != "" {

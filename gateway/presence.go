@@ -14,6 +14,14 @@ func (g *Gateway) listPresence(c echo.Context, request *session.Request) error {
 	if err != nil {
 		return err
 	}
-	head := wire.Object("{").Int("total", int64(total))
-	return answerListIn(c, request, head, entries, func(entry engine.Entry) string { return entry.ID }, jsonproto.AppendEntry)
+	limit, after, err := pageAsked(c)
+	if err != nil {
+		return err
+	}
+	keys, page, more := firstAfter(entries, func(dst []byte, entry engine.Entry) []byte { return append(dst, entry.ID...) }, after, limit)
+	var next string
+	if more {
+		next = nextAfter([]byte(keys[len(keys)-1]))
+	}
+	return answerPage(c, request, wire.Object("{").Int("total", int64(total)), page, next, jsonproto.AppendEntry)
 }

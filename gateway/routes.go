@@ -30,11 +30,14 @@ func (g *Gateway) newRoutes() http.Handler {
 
 	e.GET("/api/channels", g.admin(g.listChannels))
 	e.GET("/api/sessions", g.admin(g.listSessions))
+	e.GET("/api/sessions/:id", g.admin(g.showSession))
 	e.DELETE("/api/sessions/:id", g.admin(g.closeSession))
 	e.POST("/api/revoke", g.admin(g.revoke))
 	e.GET("/api/limits", g.admin(g.showLimits))
 	e.PATCH("/api/limits", g.admin(g.changeLimits))
 	e.GET("/api/stats", g.admin(g.showStats))
+	e.GET("/api/nodes", g.admin(g.listNodes))
+	e.GET("/api/why", g.admin(g.explain))
 	e.GET("/metrics", g.admin(g.showMetrics))
 
 	e.Match(getOrHead, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
@@ -177,6 +180,7 @@ var statuses = map[session.Code]int{
 	session.TooMany:      http.StatusTooManyRequests,
 	session.RateLimited:  http.StatusTooManyRequests,
 	session.Unavailable:  http.StatusServiceUnavailable,
+	session.NotFound:     http.StatusNotFound,
 }
 
 func (g *Gateway) answerError(err error, c echo.Context) {
@@ -188,7 +192,7 @@ func (g *Gateway) answerError(err error, c echo.Context) {
 	status, message := statuses[code], any(err.Error())
 	if refusal, is := errors.AsType[*echo.HTTPError](err); is {
 		if status, message = refusal.Code, refusal.Message; status == http.StatusNotFound {
-			code = "not_found"
+			code = session.NotFound
 		} else if status == http.StatusRequestHeaderFieldsTooLarge {
 			code = session.TooLarge
 		} else if status == http.StatusFailedDependency {
@@ -196,7 +200,7 @@ func (g *Gateway) answerError(err error, c echo.Context) {
 		}
 	}
 	if status != http.StatusNotFound && c.Path() != "/readyz" {
-		g.sessions.LogRefusal(c.Path(), g.addressOf(c.Request()), err)
+		g.sessions.NoteRefusal(c.Path(), g.addressOf(c.Request()), code, err)
 	}
 	switch code {
 	case session.Unauthorized:

@@ -29,7 +29,7 @@ func (g *Gateway) streamEvents(c echo.Context) error {
 		return echo.NewHTTPError(http.StatusNotImplemented, err.Error())
 	case err != nil:
 		if sse.Postpone(c.Response(), c.Request(), err); c.Response().Committed {
-			g.sessions.LogRefusal(c.Path(), address, err)
+			g.sessions.NoteRefusal(c.Path(), address, session.CodeOf(err), err)
 		}
 	}
 	return err

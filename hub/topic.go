@@ -81,16 +81,24 @@ func (t *topic) add(m member, interval time.Duration) {
 // its Latest gets the values that wait for an interval. The caller holds the lock.
 func (t *topic) remove(sub *subscription, flush bool) (removed member, interval time.Duration) {
 	place, last := int(sub.place), len(t.members)-1
-	if place > last || t.members[place].subscription != sub {
-		i := slices.IndexFunc(t.throttles, func(th *throttle) bool { return place < len(th.viewers) && th.viewers[place].subscription == sub })
-		interval = t.throttles[i].interval
-		removed = t.throttles[i].remove(place, flush)
+	if th := t.throttleOf(sub); th != nil {
+		interval = th.interval
+		removed = th.remove(place, flush)
 	} else {
 		removed = t.members[place]
 		t.members[last].subscription.place = sub.place
 		t.members = swapRemove(t.members, place)
 	}
 	return removed, interval
+}
+
+// throttleOf returns nil for a member without an interval. The caller holds the lock.
+func (t *topic) throttleOf(sub *subscription) *throttle {
+	place := int(sub.place)
+	if place < len(t.members) && t.members[place].subscription == sub {
+		return nil
+	}
+	return t.throttles[slices.IndexFunc(t.throttles, func(th *throttle) bool { return place < len(th.viewers) && th.viewers[place].subscription == sub })]
 }
 
 func (t *topic) leave(sub *subscription) (member, time.Duration) {

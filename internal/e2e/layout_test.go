@@ -30,6 +30,7 @@ var layout = map[string]struct {
 	"gateway/internal/fallback":  {imports: protocolImports + " internal/wire gateway/internal/sse gateway/internal/jsonproto"},
 	"gateway/internal/hooks":     {imports: "auth hub/engine"},
 	"gateway/internal/rooms":     {imports: "gateway/internal/session gateway/internal/hooks auth hub/queue hub/engine"},
+	"gateway/internal/peers":     {imports: "gateway/internal/session hub/engine"},
 	"gateway/internal/httpconn":  {imports: "gateway/internal/socket hub/queue"},
 	"gateway/internal/resp":      {imports: protocolImports, neverLinks: "*/websocket"},
 	"gateway/internal/session":   {imports: "auth hub hub/queue hub/engine hub/glob", neverLinks: "*/websocket */echo/*"},

@@ -31,11 +31,11 @@ func (c *Commands) Run(frame []byte) *session.Reason {
 	if err := parser.Open(frame); errors.Is(err, wire.ErrNotUTF8) {
 		return session.NotUTF8
 	} else if err != nil {
-		c.refuse(nil, cmp.Or(c.Admit(), err))
+		c.refuse(&wire.Command{}, cmp.Or(c.Admit(), err))
 	}
 	for command := parser.Next(); command != nil && !c.Closing(); command = parser.Next() {
 		if err := c.execute(command); err != nil {
-			c.refuse(command.ID, err)
+			c.refuse(command, err)
 		}
 		c.EndCommand()
 	}
@@ -120,7 +120,7 @@ func (c *Commands) greet(command *wire.Command) error {
 func (c *Commands) Authenticate(id []byte, token string) {
 	first := c.Identity().Anonymous
 	if err := c.Login(token); err != nil {
-		if c.refuse(id, err); first && session.CodeOf(err) == session.Unauthorized {
+		if c.refuse(&wire.Command{Type: []byte("auth"), ID: id}, err); first && session.CodeOf(err) == session.Unauthorized {
 			c.Close(session.Refused, "cause", err.Error())
 		}
 		return
@@ -152,6 +152,10 @@ func (c *Commands) RunSubscribes(frame []byte, confirm func(hub.Confirmation)) e
 		}
 		if err = cmp.Or(c.Admit(), command.Err); err == nil {
 			err = c.subscribe(command, confirm)
+		}
+		if err != nil {
+			kind, name := subjectOf(command)
+			c.RememberRefusal(kind, name, err)
 		}
 		c.EndCommand()
 	}

@@ -19,10 +19,26 @@ func (c *Commands) confirm(id []byte, fields func(wire.Object) wire.Object) {
 	*replies = c.appendReply(*replies, ok)
 }
 
-func (c *Commands) refuse(id []byte, err error) {
-	c.LogRefusal(err)
+func (c *Commands) refuse(command *wire.Command, err error) {
+	kind, name := subjectOf(command)
+	c.NoteRefusal(kind, name, err)
 	replies := c.Replies()
-	*replies = c.AppendResult(*replies, id, engine.Result{Err: err})
+	*replies = c.AppendResult(*replies, command.ID, engine.Result{Err: err})
+}
+
+var commandTypes = []string{"publish", "subscribe", "psubscribe", "unsubscribe", "punsubscribe", "track", "untrack", "auth", "ping"}
+
+// subjectOf returns a command's type, if there is such a one, and the name that it is about.
+func subjectOf(command *wire.Command) (kind string, name engine.Name) {
+	for _, known := range commandTypes {
+		if known == string(command.Type) {
+			kind = known
+		}
+	}
+	if command.Pattern != nil && (command.Channel == nil || kind == "psubscribe" || kind == "punsubscribe") {
+		return kind, engine.Name{Text: string(command.Pattern), Pattern: true}
+	}
+	return kind, engine.Name{Text: string(command.Channel)}
 }
 
 // AppendResult is that of session.Protocol.

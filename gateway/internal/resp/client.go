@@ -45,7 +45,7 @@ func (c *connection) auth(args [][]byte) error {
 func (c *connection) logIn(token []byte) error {
 	err := c.Login(string(token))
 	if err != nil && session.CodeOf(err) == session.Unauthorized {
-		return errorf("WRONGPASS %v", err)
+		return reword(err, "WRONGPASS "+err.Error())
 	}
 	return err
 }

@@ -137,10 +137,10 @@ func (c *connection) run(request [][]byte) {
 	}
 	switch {
 	case err != nil:
-		c.reject(cmd, err)
+		c.reject(cmd, args, err)
 	case c.transaction != nil && cmd.flags&neverQueued == 0:
 		if err := c.enqueue(cmd, request, args); err != nil {
-			c.reject(cmd, err)
+			c.reject(cmd, args, err)
 		}
 	default:
 		c.execute(cmd, args)
@@ -187,6 +187,6 @@ func (c *connection) execute(cmd *command, args [][]byte) {
 		c.HoldDeliveries()
 	}
 	if err := cmd.run(c, args); err != nil {
-		c.refuse(err)
+		c.refuse(cmd, args, err)
 	}
 }

@@ -104,7 +104,7 @@ func (c *connection) serveRequest() {
 	}
 	switch c.NoteInput(size); {
 	case err != nil:
-		c.refuse(errorf("ERR %v", err))
+		c.refuse(nil, nil, errorf("ERR %v", err))
 		why := session.ProtocolError
 		if err.oversized {
 			why = session.Oversized

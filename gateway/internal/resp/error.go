@@ -15,8 +15,36 @@ func (e redisError) Error() string { return string(e) }
 
 func errorf(format string, args ...any) error { return redisError(fmt.Sprintf(format, args...)) }
 
+// A rewording is a session's refusal, put in Redis's words.
+type rewording struct {
+	words redisError
+	cause error
+}
+
+func (r *rewording) Error() string { return string(r.words) }
+func (r *rewording) Unwrap() error { return r.words }
+
+func reword(cause error, words string) error { return &rewording{redisError(words), cause} }
+
+// causeOf returns an error as an operator is told of it, and whether it is worth a line in the log.
+// Clients probe for commands that we lack, and Redis's words for that go on to quote the arguments.
+func causeOf(err error) (cause error, loud bool) {
+	if r, is := errors.AsType[*rewording](err); is {
+		cause, _ = causeOf(r.cause)
+		return cause, false
+	}
+	if _, worded := errors.AsType[redisError](err); !worded {
+		return err, true
+	}
+	if words, _, quotes := strings.Cut(err.Error(), " '"); quotes {
+		return errors.New(words + " …"), false
+	}
+	return err, false
+}
+
+var errNoAuth = reword(session.ErrUnauthenticated, "NOAUTH Authentication required.")
+
 const (
-	errNoAuth     = redisError("NOAUTH Authentication required.")
 	errSyntax     = redisError("ERR syntax error")
 	errNotInteger = redisError("ERR value is not an integer or out of range")
 )

@@ -58,7 +58,7 @@ func (c *connection) broadcast(args [][]byte) error {
 // raised rewords an error so that phpredis throws it. For one that begins with ERR it returns false, which Laravel ignores.
 func raised(err error) error {
 	if cause, ignored := strings.CutPrefix(describe(err), "ERR "); ignored {
-		return redisError("FAILED " + cause)
+		return reword(err, "FAILED "+cause)
 	}
 	return err
 }

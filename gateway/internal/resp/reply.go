@@ -2,7 +2,6 @@ package resp
 
 import (
 	"bytes"
-	"errors"
 
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/hub/engine"
@@ -25,13 +24,30 @@ func (c *connection) ok() error {
 	return nil
 }
 
-func (c *connection) refuse(err error) {
-	// Clients probe for commands that we lack, and Redis's words for that repeat the arguments.
-	if _, worded := errors.AsType[redisError](err); !worded {
-		c.LogRefusal(err)
+// refuse answers with an error. The command is nil if it is unknown.
+func (c *connection) refuse(cmd *command, args [][]byte, err error) {
+	kind, name := subjectOf(cmd, args)
+	if cause, loud := causeOf(err); loud {
+		c.NoteRefusal(kind, name, cause)
+	} else {
+		c.NoteRefusalUnlogged(kind, name, cause)
 	}
 	r := c.reply()
 	*r.bytes = appendError(*r.bytes, err)
+}
+
+// subjectOf returns a command's name, and the first channel or pattern that it is about.
+func subjectOf(cmd *command, args [][]byte) (kind string, name engine.Name) {
+	if cmd == nil {
+		return "", name
+	}
+	switch cmd.name {
+	case "publish", channels.joined, channels.left, patterns.joined, patterns.left:
+		if len(args) > 0 {
+			name = engine.Name{Text: string(args[0]), Pattern: cmd.name == patterns.joined || cmd.name == patterns.left}
+		}
+	}
+	return cmd.name, name
 }
 
 func (c *connection) AppendResult(replies, _ []byte, result engine.Result) []byte {

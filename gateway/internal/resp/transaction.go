@@ -55,14 +55,14 @@ func (c *connection) enqueue(cmd *command, request, args [][]byte) error {
 }
 
 // reject refuses a command before it has run, which aborts the transaction that it is in.
-func (c *connection) reject(cmd *command, err error) {
+func (c *connection) reject(cmd *command, args [][]byte, err error) {
 	if cmd != nil && cmd.name == "exec" {
 		c.transaction = nil
-		err = errorf("EXECABORT Transaction discarded because of: %s", strings.TrimPrefix(describe(err), "ERR "))
+		err = reword(err, "EXECABORT Transaction discarded because of: "+strings.TrimPrefix(describe(err), "ERR "))
 	} else if c.transaction != nil {
 		*c.transaction = transaction{aborted: true}
 	}
-	c.refuse(err)
+	c.refuse(cmd, args, err)
 }
 
 func (c *connection) exec([][]byte) error {
@@ -78,7 +78,7 @@ func (c *connection) exec([][]byte) error {
 		*c.args, unread = request, unread[size:]
 		cmd, args, _ := resolve(request)
 		if err := c.checkAdmin(cmd); err != nil { // an AUTH among them may have changed that
-			c.refuse(err)
+			c.refuse(cmd, args, err)
 		} else {
 			c.execute(cmd, args)
 		}

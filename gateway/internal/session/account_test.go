@@ -206,7 +206,7 @@ func TestAFloodBeforeLoginIsClosedAndHoldsNoLoginUp(t *testing.T) {
 	limited(t, func(t *testing.T, r *Registry) {
 		want(t, "the reload", r.verifier.Reload(auth.Options{Secrets: granting.Secrets}), nil)
 		flooder := open(r)
-		flooder.give(slices.Repeat([]func(){func() { flooder.LogRefusal(ErrUnauthenticated) }}, 20_000)...)
+		flooder.give(slices.Repeat([]func(){func() { flooder.NoteRefusal("ping", engine.Name{}, ErrUnauthenticated) }}, 20_000)...)
 		want(t, "the flood's end", flooder.Reason(), Overworked)
 		var honest *peer
 		want(t, "the wait for a login from its address", timed(func() { honest = signedIn(r, "alice") }), 0)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/queue"
 )
 
@@ -38,6 +39,32 @@ func (s *Session) Info() Info {
 		Transport: s.protocol.Name(), Address: s.address, ConnectedAt: s.registry.started.Add(s.openedAt),
 		Subscriptions: s.Subscriptions(), QueuedBytes: backlog.Bytes, OverSoftSeconds: backlog.OverSoft.Seconds(),
 	}
+}
+
+// Find returns the open session with an id, or nil. There is no index by id, for which every idle connection would pay.
+func (r *Registry) Find(id string) *Session {
+	for _, s := range r.all() {
+		if s.ID() == id && !s.Closing() {
+			return s
+		}
+	}
+	return nil
+}
+
+// Uses lists the session's subscriptions and presence entries, whose permits the caller must leave alone.
+func (s *Session) Uses() []hub.Use {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.subscriber.Uses()
+}
+
+// Refusals returns the session's latest, newest first.
+func (s *Session) Refusals() []Refusal {
+	shown := []Refusal{}
+	for _, r := range s.refusalLog().list() {
+		shown = append(shown, r.redacted())
+	}
+	return shown
 }
 
 // A Drop is a session that a slow-socket rule closed.

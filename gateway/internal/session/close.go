@@ -22,6 +22,8 @@ func (s *Session) Close(why *Reason, details ...any) *Reason {
 	if why.discards {
 		s.Queue().Discard()
 	}
+	s.noteEnding(why)
+	s.forgetRefusals()
 	s.conn().Stop()
 	s.registry.closes[index].Add(1)
 	s.registry.log.limited(why, why.level, "session closed", func() []any {

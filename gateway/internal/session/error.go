@@ -21,7 +21,10 @@ const (
 	TooMany      Code = "too_many"
 	RateLimited  Code = "rate_limited"
 	Unavailable  Code = "unavailable"
+	NotFound     Code = "not_found" // only over HTTP, and not counted as a refusal
 )
+
+var refusalCodes = [...]Code{BadRequest, Unauthorized, Forbidden, TooLarge, TooMany, RateLimited, Unavailable}
 
 type refusal struct {
 	code    Code

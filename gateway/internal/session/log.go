@@ -49,19 +49,7 @@ func (s *Session) logFields() []any {
 	return []any{"session", s.ID(), "user", s.Identity().User, "address", s.address}
 }
 
-// LogRefusal leaves a trace of a refused command, since the page may not show it to anyone.
-func (s *Session) LogRefusal(err error) {
-	s.owe(refusalWork)
-	s.registry.logRefusal("command refused", err, s.logFields)
-}
-
-// LogRefusal leaves a trace of a refused HTTP request.
-func (r *Registry) LogRefusal(route, address string, err error) {
-	r.logRefusal("request refused", err, func() []any { return []any{"route", route, "address", address} })
-}
-
-func (r *Registry) logRefusal(message string, err error, who func() []any) {
-	code := CodeOf(err)
+func (r *Registry) logRefusal(message string, code Code, err error, who func() []any) {
 	r.log.limited(code, slog.LevelInfo, message, func() []any { return append(who(), "code", code, "cause", Redact(err.Error())) })
 }
 

@@ -12,10 +12,13 @@ func (s *Session) Login(token string) error {
 	identity, err := s.registry.verified(s.registry.verifier.Verify(token))
 	work, wait := loginWork+time.Duration(len(token))*tokenWork, time.Duration(0)
 	if err == nil {
-		wait, err = s.payToLogin(identity, work)
-	}
-	if err == nil {
-		identity, err = s.adopt(identity)
+		user := identity.User
+		if wait, err = s.payToLogin(identity, work); err == nil {
+			identity, err = s.adopt(identity)
+		}
+		if err != nil {
+			s.registry.noteRefusedLogin(user, err)
+		}
 	}
 	if err != nil {
 		s.owe(work)
@@ -46,9 +49,7 @@ func (s *Session) payToLogin(identity *auth.Identity, work time.Duration) (wait 
 	if wait, err = r.spendWork(key, work, true); err != nil {
 		return 0, err
 	}
-	s.mu.Lock()
-	uses := len(s.subscriber.Uses())
-	s.mu.Unlock()
+	uses := len(s.Uses())
 	if uses == 0 {
 		return wait, nil
 	}
@@ -82,6 +83,7 @@ func (s *Session) adopt(identity *auth.Identity) (*auth.Identity, error) {
 func (s *Session) Reset() {
 	s.SendPublishes()
 	s.leave()
+	s.forgetRefusals()
 	s.mu.Lock()
 	if !s.Identity().Anonymous {
 		s.anonymousAt.Store(int64(s.registry.now()))

@@ -77,12 +77,21 @@ func (b *batch) dropLast() {
 
 // send empties the batch. Its results are valid until the next call.
 func (b *batch) send(h *hub.Hub) []engine.Result {
+	results := b.publish(h)
+	b.empty()
+	return results
+}
+
+func (b *batch) publish(h *hub.Hub) []engine.Result {
 	b.results = slices.Grow(b.results[:0], len(b.messages))[:len(b.messages)]
 	h.Publish(b.messages, b.results)
+	return b.results
+}
+
+func (b *batch) empty() {
 	clear(b.messages)
 	b.messages, b.bytes = b.messages[:0], 0
 	b.forgetPermit()
-	return b.results
 }
 
 // startedWork returns the charge for the kept channels that a batch has begun.
@@ -150,14 +159,15 @@ func (s *Session) SendPublishes() {
 	if w == nil || len(w.ids) == 0 {
 		return
 	}
-	results := w.batch.send(s.registry.Hub)
+	results := w.batch.publish(s.registry.Hub)
 	s.owe(startedWork(results))
 	for i, result := range results {
 		if result.Err != nil {
-			s.LogRefusal(result.Err)
+			s.NoteRefusal("publish", engine.Name{Text: w.batch.messages[i].Channel}, result.Err)
 		}
 		w.replies = s.protocol.AppendResult(w.replies, w.ids[i], result)
 	}
+	w.batch.empty()
 	clear(w.ids)
 	w.ids = w.ids[:0]
 }
@@ -165,8 +175,11 @@ func (s *Session) SendPublishes() {
 // CheckPublish checks a channel and the permission for it, for a command that will run later.
 func (s *Session) CheckPublish(channel []byte) error {
 	s.oweCheck()
-	_, err := s.registry.authorize(Question{s.Identity(), MayPublish, engine.Name{Text: string(channel)}, s.protocol})
-	return err
+	name := engine.Name{Text: string(channel)}
+	if _, err := s.registry.authorize(Question{s.Identity(), MayPublish, name, s.protocol}); err != nil {
+		return &nameError{err, name}
+	}
+	return nil
 }
 
 // PublishToEach sends one payload to several channels, each of which costs as much as a command. It stops at the first error.

@@ -43,7 +43,7 @@ func (s *Session) Recheck(source Source, channel string) {
 			permit, err := s.askFor(actionOf(&use), use.Name, asker)
 			s.ifCurrent(permit, func() {
 				if *use.Permit = permit; err != nil {
-					s.withdraw(use, CodeOf(err))
+					s.withdraw(use, err)
 				} else if !use.Tracked {
 					s.subscriber.Resume(use.Name)
 				}
@@ -90,8 +90,10 @@ func (s *Session) ChannelsFrom(source Source) (channels []string) {
 	return channels
 }
 
-func (s *Session) withdraw(use hub.Use, code Code) {
+func (s *Session) withdraw(use hub.Use, cause error) {
+	code := CodeOf(cause)
 	if use.Tracked {
+		s.rememberWithdrawal("track", use.Name, cause)
 		s.subscriber.Untrack(use.Name.Text, use.Key)
 		if code == Unavailable { // nothing else would have the client set it again
 			s.tellRecheck()
@@ -101,6 +103,7 @@ func (s *Session) withdraw(use hub.Use, code Code) {
 	if !s.unsubscribe(use.Name) {
 		return
 	}
+	s.rememberWithdrawal(subscribeCommand(use.Name), use.Name, cause)
 	if frame := s.protocol.NoticeFrame(Notice{Type: UnsubscribedNotice, Name: use.Name, Code: code}); frame != nil {
 		s.Queue().Send(frame)
 	} else {

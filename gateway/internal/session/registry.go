@@ -39,16 +39,19 @@ type Options struct {
 type Registry struct {
 	Hub *hub.Hub
 
-	verifier   *auth.Verifier
-	authorizer Authorizer
-	dev        *auth.Identity // nil unless Options.Dev
-	log        limitedLog
-	started    time.Time
-	limits     atomic.Pointer[Limits]
-	closes     [len(reasons)]atomic.Uint64
-	tuning     sync.Mutex
-	draining   atomic.Bool
-	open       atomic.Int64 // sessions that are not closing
+	verifier    *auth.Verifier
+	authorizer  Authorizer
+	dev         *auth.Identity // nil unless Options.Dev
+	log         limitedLog
+	started     time.Time
+	limits      atomic.Pointer[Limits]
+	closes      [len(reasons)]atomic.Uint64
+	endings     [len(reasons)]endings
+	refusals    [len(refusalCodes)]atomic.Uint64
+	refusalLogs sync.Map // each *refusalLog, by its *Session, which so stays small
+	tuning      sync.Mutex
+	draining    atomic.Bool
+	open        atomic.Int64 // sessions that are not closing
 
 	accounts accounts
 
@@ -174,9 +177,12 @@ func (r *Registry) verified(identity *auth.Identity, err error) (*auth.Identity,
 		if CodeOf(err) == Unavailable {
 			return nil, err
 		}
+		r.noteRefusedLogin(auth.RefusedUser(err), err)
 		return nil, Refuse(Unauthorized, "%v", err)
 	}
-	_, err = r.checkRevoked(identity)
+	if _, err = r.checkRevoked(identity); err != nil {
+		r.noteRefusedLogin(identity.User, err)
+	}
 	return identity, err
 }
 

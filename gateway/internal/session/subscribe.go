@@ -114,7 +114,7 @@ func (s *Session) permitAll(names []engine.Name) (permits []hub.Permit, err erro
 	for i, name := range names {
 		s.oweCheck()
 		if permits[i], err = s.askFor(MaySubscribe, name, s.protocol); err != nil {
-			return nil, err
+			return nil, &nameError{err, name}
 		}
 	}
 	s.mu.Lock()
@@ -163,7 +163,9 @@ func (s *Session) Unsubscribe(name engine.Name) int {
 	s.SendPublishes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unsubscribe(name)
+	if s.unsubscribe(name) {
+		s.refusalLog().outdate(name)
+	}
 	return s.subscriber.Count()
 }
 

@@ -15,7 +15,6 @@ package local
 
 import (
 	"context"
-	"crypto/rand"
 	"time"
 
 	"github.com/sluice/sluice/hub/engine"
@@ -42,7 +41,7 @@ func Start(receiver engine.Receiver) (engine.Engine, error) {
 		History:     historyAndPresence{history, presence},
 		Presence:    presence,
 		Revocations: revocations{receiver},
-		Nodes:       nodes{receiver, rand.Text()},
+		Nodes:       nodes{receiver, engine.NewNodeID()},
 		Ready:       func() error { return nil },
 		Close: func() {
 			stop()

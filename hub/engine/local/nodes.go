@@ -10,6 +10,8 @@ type nodes struct {
 
 func (n nodes) Self() string { return n.self }
 
+func (n nodes) List() ([]engine.Node, error) { return []engine.Node{{ID: n.self}}, nil }
+
 func (n nodes) Ask(node string, question engine.Question) ([]byte, error) {
 	if node != n.self {
 		return nil, engine.ErrNoNode

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 	"sync"
@@ -30,7 +29,7 @@ type nodes struct {
 }
 
 func newNodes(n *node) *nodes {
-	return &nodes{node: n, self: rand.Text(), asked: map[string]int{}, answers: map[string]chan string{}}
+	return &nodes{node: n, self: engine.NewNodeID(), asked: map[string]int{}, answers: map[string]chan string{}}
 }
 
 func (n *nodes) Self() string { return n.self }

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -64,7 +63,7 @@ type connection struct {
 }
 
 func newConnection(n *node) *connection {
-	c := &connection{node: n, id: rand.Text(), reads: newReadGate(), stale: staleNames{names: map[engine.Name]bool{}}}
+	c := &connection{node: n, id: newConnectionID(n.nodes.self), reads: newReadGate(), stale: staleNames{names: map[engine.Name]bool{}}}
 	c.alive, c.cancel = context.WithCancelCause(context.Background())
 	c.dispatcher.queue = startWorker(c, dispatchBytes, c.dispatch)
 	c.keeper.queue = startWorker(c, keeperBytes, c.updateBacklog)

@@ -41,12 +41,13 @@ var (
 	sentScript       = newScript("presence", "webhook", "sent")
 
 	controlScript = newScript("control")
+	liveScript    = newScript("live")
 	revokeScript  = newScript("revoke")
 	linksScript   = newScript("store", "links")
 
 	allScripts = []script{publishScript, positionScript, historyScript, newestScript, cleanupScript, markScript, checkpointScript, plainScript,
 		sizesScript, rangeScript, departuresScript, oldestScript, sentScript,
-		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, revokeScript, linksScript}
+		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, liveScript, revokeScript, linksScript}
 )
 
 func newScript(files ...string) script {

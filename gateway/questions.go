@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/gateway/internal/fallback"
+	"github.com/sluice/sluice/gateway/internal/peers"
+	"github.com/sluice/sluice/gateway/internal/session"
+	"github.com/sluice/sluice/hub/engine"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+// What nodes ask each other for an operator.
+const (
+	askStats    = "stats"
+	askLimits   = "limits"
+	askChannels = "channels"
+	askSessions = "sessions"
+	askSession  = "session"
+	askToClose  = "close"
+	askWhy      = "why"
+	askSimilar  = "similar"
+)
+
+// allRows is the limit of a question whose answer is not paged for the caller.
+const allRows = math.MaxInt32 - 1
+
+// answer takes the questions of all nodes. One from a later version gets an empty answer.
+func (g *Gateway) answer(question engine.Question) []byte {
+	switch question.Topic {
+	case fallback.Topic:
+		return g.fallback.Answer(question.Body)
+	case peers.Topic:
+		return peers.Handler(g.answerOperator).Answer(question.Body)
+	}
+	return nil
+}
+
+// answerOperator answers for this node. Whichever node the operator has asked has checked their token.
+func (g *Gateway) answerOperator(q peers.Question) (peers.Answer, error) {
+	if !g.assembled.Load() {
+		return peers.Answer{}, session.Refuse(session.Unavailable, "the node is starting")
+	}
+	switch q.Kind {
+	case askStats:
+		return oneRow(g.stats()), nil
+	case askLimits:
+		return g.ownLimits(q)
+	case askChannels:
+		return g.ownChannels(q), nil
+	case askSessions:
+		return g.ownSessions(q), nil
+	case askSession:
+		return g.ownSession(q)
+	case askToClose:
+		return peers.Answer{}, g.closeOwnSession(q)
+	case askWhy:
+		return g.ownFindings(q), nil
+	case askSimilar:
+		return rowsOf(q, g.sessions.UsersLike(q.User), appendText, nil), nil
+	}
+	return peers.Answer{}, session.Refuse(session.Unavailable, "the node's version does not know the question %.40q", q.Kind)
+}
+
+func (g *Gateway) peers() peers.Peers {
+	return peers.Peers{Nodes: g.sessions.Hub.Nodes(), Handle: g.answerOperator}
+}
+
+func (g *Gateway) id() string { return g.sessions.Hub.Nodes().Self() }
+
+// encode is for values that have no field that can fail.
+func encode(value any) []byte {
+	text, _ := json.Marshal(value)
+	return text
+}
+
+func appendText(dst []byte, text string) []byte { return append(dst, text...) }
+
+func appendValue(dst []byte, row peers.Row) []byte { return append(dst, row.Value...) }
+
+func oneRow(value any) peers.Answer { return peers.Answer{Rows: []peers.Row{{Value: encode(value)}}} }
+
+// rowsOf returns the page of items that a question asks for. fill may be nil, where a key says it all.
+func rowsOf[T any](q peers.Question, items []T, appendKey func([]byte, T) []byte, fill func(*peers.Row, T)) peers.Answer {
+	keys, page, more := firstAfter(items, appendKey, q.After, q.Limit)
+	rows := make([]peers.Row, len(page))
+	for i, item := range page {
+		if rows[i].Key = []byte(keys[i]); fill != nil {
+			fill(&rows[i], item)
+		}
+	}
+	return peers.Answer{Rows: rows, More: more}
+}
+
+// allNodes is the value of the node parameter that means every one.
+const allNodes = "all"
+
+// nodesNamed returns those that a value of the node parameter means, and whether there may be others.
+func (g *Gateway) nodesNamed(name string) (nodes []engine.Node, partial bool, err error) {
+	if name == allNodes {
+		nodes, err = g.peers().List()
+		return nodes, err != nil, nil
+	}
+	node, err := g.peers().Find(cmp.Or(name, g.id()))
+	if session.CodeOf(err) == session.NotFound {
+		return nil, false, err
+	}
+	return []engine.Node{node}, false, nil // if Redis is away, asking it shows that
+}
+
+// beginPartial begins an answer with what it may lack.
+func beginPartial(partial bool, unanswered []string) wire.Object {
+	head := wire.Object("{")
+	if len(unanswered) > 0 {
+		head = wire.List(head, "unanswered", unanswered, wire.AppendString)
+	}
+	if partial || len(unanswered) > 0 {
+		head = head.Bool("partial", true)
+	}
+	return head
+}
+
+// answerList sends the page that limit and after ask for, of the rows that the named nodes have.
+func (g *Gateway) answerList(c echo.Context, request *session.Request, node string, q peers.Question, appendRow func([]byte, peers.Row) []byte) (err error) {
+	if q.Limit, q.After, err = pageAsked(c); err != nil {
+		return err
+	}
+	nodes, partial, err := g.nodesNamed(node)
+	if err != nil {
+		return err
+	}
+	page, unanswered := g.peers().Merge(nodes, q)
+	var next string
+	if page.More {
+		next = nextAfter(page.Rows[len(page.Rows)-1].Key)
+	}
+	return answerPage(c, request, beginPartial(partial, unanswered), page.Rows, next, appendRow)
+}
