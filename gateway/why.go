@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// The key of a row about a user begins with one of these, and orders it by time.
+// The key of a row about a user begins with one of these. Endings come first, so that no number of sessions crowds them out.
 const (
 	findingRow = 'f'
 	endingRow  = 'e'
@@ -28,7 +28,7 @@ func (g *Gateway) explain(c echo.Context, request *session.Request) error {
 		return err
 	}
 	nodes, listErr := g.peers().List()
-	answer, unanswered := g.peers().Merge(nodes, peers.Question{Kind: askWhy, User: user, Name: channel.Text, Limit: allRows})
+	answer, unanswered := g.peers().Merge(nodes, peers.Question{Kind: askWhy, User: user, Name: channel.Text, Limit: largestPage})
 	rows := map[byte][]peers.Row{}
 	for _, row := range answer.Rows {
 		rows[row.Key[0]] = append(rows[row.Key[0]], row)
@@ -39,9 +39,14 @@ func (g *Gateway) explain(c echo.Context, request *session.Request) error {
 		similar, _ = g.peers().Merge(answering, peers.Question{Kind: askSimilar, User: user, Limit: defaultPage})
 	}
 
-	report := beginPartial(listErr != nil, unanswered).Int("nodes", int64(len(nodes))).Raw("now", encode(time.Now()))
+	report := beginPartial(listErr != nil || answer.More, unanswered).Int("nodes", int64(len(nodes))).Raw("now", encode(time.Now()))
+	if answer.More {
+		report = report.Bool("more", true)
+	}
 	if listErr != nil {
 		report = report.String("cutOff", listErr.Error())
+	} else if lost := g.peers().Lost(); len(lost) > 0 {
+		report = report.Raw("lost", encode(lost))
 	}
 	report = wire.List(report, "sessions", rows[findingRow], appendValue)
 	report = wire.List(report, "endings", rows[endingRow], appendValue)

@@ -25,5 +25,5 @@ func (s *Subscriber) ModeOf(name engine.Name) Mode {
 	if th := t.throttleOf(sub); th != nil {
 		return Mode{Latest: true, Interval: th.interval}
 	}
-	return Mode{Latest: t.members[sub.place].latest != nil}
+	return Mode{Latest: t.members[sub.place].latest.Skips()}
 }

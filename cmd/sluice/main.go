@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -15,6 +16,7 @@ type commands struct {
 	Token    tokenCommand    `cmd:"" help:"Print a token."`
 	Pub      pubCommand      `cmd:"" help:"Publish a message, or each line of standard input."`
 	Sub      subCommand      `cmd:"" help:"Follow channels or patterns, as JSON lines."`
+	Why      whyCommand      `cmd:"" help:"Say why a user gets a channel's messages, or does not."`
 	Loadtest loadtestCommand `cmd:"" help:"Put a gateway under load, and report how it does."`
 	Check    checkCommand    `cmd:"" help:"Check the settings, and start nothing."`
 	Reload   reloadCommand   `cmd:"" help:"Tell the gateway on this machine to reload its settings."`
@@ -23,6 +25,11 @@ type commands struct {
 
 	files files
 }
+
+// An exitCode is the outcome of a command that has said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 
 func main() {
 	if len(os.Args) == 1 {
@@ -33,7 +40,9 @@ func main() {
 	if err == nil {
 		err = ctx.Run()
 	}
-	if err != nil {
+	if code, is := errors.AsType[exitCode](err); is {
+		os.Exit(int(code))
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "sluice:", err)
 		os.Exit(1)
 	}

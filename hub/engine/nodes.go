@@ -25,6 +25,9 @@ type Nodes interface {
 	// With an error there may be others than those returned.
 	List() ([]Node, error)
 
+	// Lost returns the last few nodes that went silent without closing, and are not listed, with when each was given up.
+	Lost() (map[string]time.Time, error)
+
 	// Ask passes a question to one node's Receiver, at most once, and returns the answer. The node may be this one,
 	// which works whatever the state of the network. After any error but ErrNoNode, it may have the question or get it later.
 	// Whoever can watch the network between the nodes can read both, so the caller seals what is secret.

@@ -64,6 +64,9 @@ func (q *Queue) NewLatest(lossless bool, stored func() Source) *Latest {
 	return l
 }
 
+// Skips reports whether the subscription may leave values out. It takes nil.
+func (l *Latest) Skips() bool { return l != nil && !l.lossless }
+
 // Again begins a subscription like one that has ended, which may be nil.
 func (l *Latest) Again() *Latest {
 	if l == nil {

@@ -20,7 +20,7 @@ var layout = map[string]struct {
 	imports    string // all of ours that it may import, besides internal/{bufpool,descriptors,stray}
 	neverLinks string // directly or not
 }{
-	"cmd/sluice": {imports: "gateway auth loadtest internal/wire"},
+	"cmd/sluice": {imports: "cmd/sluice/internal/* gateway auth loadtest internal/wire"},
 	"gateway": {imports: "gateway/internal/* hub hub/* auth web internal/wire",
 		neverLinks: "*/kong */gopsutil/* *yaml* */go-humanize */hdrhistogram-go */go-redis/* net/http/pprof testing"},
 
@@ -50,6 +50,8 @@ var layout = map[string]struct {
 	"loadtest/internal/client": {imports: "internal/wire"},
 	"loadtest/internal/report": {},
 	"loadtest/internal/stamp":  {},
+
+	"cmd/sluice/internal/why": {},
 
 	"web":                  {},
 	"internal/dist":        {},

@@ -114,6 +114,12 @@ func (p Peers) List() ([]engine.Node, error) {
 	return nodes, err
 }
 
+// Lost returns when each node was given up that has lately gone silent, as far as Redis says in time.
+func (p Peers) Lost() map[string]time.Time {
+	lost, _ := within(patience, errNoList, p.Nodes.Lost) // List reports the same errors
+	return lost
+}
+
 // Self returns this node.
 func (p Peers) Self() engine.Node { return engine.Node{ID: p.Nodes.Self()} }
 

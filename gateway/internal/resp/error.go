@@ -30,8 +30,7 @@ func reword(cause error, words string) error { return &rewording{redisError(word
 // Clients probe for commands that we lack, and Redis's words for that go on to quote the arguments.
 func causeOf(err error) (cause error, loud bool) {
 	if r, is := errors.AsType[*rewording](err); is {
-		cause, _ = causeOf(r.cause)
-		return cause, false
+		return causeOf(r.cause)
 	}
 	if _, worded := errors.AsType[redisError](err); !worded {
 		return err, true

@@ -66,20 +66,22 @@ func fold(text string) string {
 	}, text)
 }
 
-// nearlyCovers also takes a channel for the pattern that it may have been meant as.
-func nearlyCovers(name engine.Name, channel string) bool {
-	text, channel := fold(name.Text), fold(channel)
-	return text == channel || glob.Match(text, channel)
+// nearlyCovers takes a folded channel. It reads any name as a pattern too, which it may have been meant as.
+func nearlyCovers(name engine.Name, folded string) bool {
+	text := fold(name.Text)
+	return text == folded || glob.Match(text, folded)
 }
 
 // Explain says whether the session gets a channel's messages now, and why not.
-func (s *Session) Explain(channel string) Finding {
-	f := Finding{Verdict: NotSubscribed, Granted: s.Identity().CanSubscribe(channel)}
+func (s *Session) Explain(channel string) (f Finding) {
+	defer s.Queue().Recover()
+	f = Finding{Verdict: NotSubscribed, Granted: s.Identity().CanSubscribe(channel)}
 	var covering []engine.Name
+	folded := fold(channel)
 	for _, name := range slices.Concat(s.Names(false), s.Names(true)) {
 		if covers(name, channel) {
 			covering = append(covering, name)
-		} else if len(f.Similar) < maxNamed && nearlyCovers(name, channel) {
+		} else if len(f.Similar) < maxNamed && nearlyCovers(name, folded) {
 			f.Similar = append(f.Similar, routeOf(name))
 		}
 	}
@@ -110,13 +112,18 @@ func (s *Session) follow(names []engine.Name) (routes []Route, verdict Verdict) 
 	defer s.mu.Unlock()
 	verdict = Paused
 	for _, name := range names {
+		if !s.subscriber.Has(name) { // it has ended this instant
+			continue
+		}
 		route, mode := routeOf(name), s.subscriber.ModeOf(name)
 		route.Latest, route.Interval = mode.Latest, mode.Interval.Milliseconds()
 		if routes = append(routes, route); !mode.Paused {
 			verdict = Receiving
 		}
 	}
-	if verdict == Receiving && s.Queue().Backlog().Bytes > 0 {
+	if routes == nil {
+		verdict = NotSubscribed
+	} else if verdict == Receiving && s.Queue().Backlog().Bytes > 0 {
 		verdict = Behind
 	}
 	return routes, verdict

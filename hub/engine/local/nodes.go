@@ -1,6 +1,10 @@
 package local
 
-import "github.com/sluice/sluice/hub/engine"
+import (
+	"time"
+
+	"github.com/sluice/sluice/hub/engine"
+)
 
 // nodes implements engine.Nodes for a deployment of one.
 type nodes struct {
@@ -11,6 +15,8 @@ type nodes struct {
 func (n nodes) Self() string { return n.self }
 
 func (n nodes) List() ([]engine.Node, error) { return []engine.Node{{ID: n.self}}, nil }
+
+func (nodes) Lost() (map[string]time.Time, error) { return nil, nil }
 
 func (n nodes) Ask(node string, question engine.Question) ([]byte, error) {
 	if node != n.self {

@@ -29,9 +29,10 @@ type connection struct {
 	tasks  sync.WaitGroup
 
 	// Fixed once it is connected.
-	address, peer string // as dialed, and as resolved
-	server        string // changes whenever the server may have lost writes: when it restarts or is promoted
-	runID         string // begins server
+	address, peer string    // as dialed, and as resolved
+	server        string    // changes whenever the server may have lost writes: when it restarts or is promoted
+	runID         string    // begins server
+	reconnectedAt time.Time // zero for a node's first
 	commands      rueidis.Client
 	subscriber    rueidis.DedicatedClient
 	leases        rueidis.DedicatedClient // carries no messages, so that no heartbeat waits behind any
@@ -124,7 +125,9 @@ func (c *connection) restore(previous *connection) error {
 	c.every(heartbeatEvery, c.reviewCovers)
 	c.receiver.Recheck(engine.Recheck{}) // for any that it has missed, before a message can reach who has lost a room
 	return c.settleThen(func() {
-		c.dispatcher.open = true
+		if c.dispatcher.open = true; previous != nil {
+			c.reconnectedAt = time.Now()
+		}
 		c.current.Store(c)
 		c.receiver.Gap(engine.Name{})
 	})

@@ -3,8 +3,10 @@ package redis
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/hub/engine"
 )
@@ -12,6 +14,8 @@ import (
 // nodeMark ends the node's id at the start of a connection's, so that a lease says whose it is.
 // The first release's ids are random throughout, and never have this digit.
 const nodeMark = "0"
+
+var errRejoining = fmt.Errorf("%w: Redis has just come back, and other nodes may have yet to", engine.ErrUnavailable)
 
 func newConnectionID(node string) string {
 	prefix := node + nodeMark
@@ -37,5 +41,28 @@ func (n *nodes) leases() (connections []string, err error) {
 	if connections, err = c.eval(liveScript).AsStrSlice(); err != nil {
 		return nil, c.translate(err)
 	}
+	if time.Since(c.reconnectedAt) < 2*maxBackoff {
+		return connections, errRejoining
+	}
 	return connections, c.checkWritable() // while Redis refuses writes, the leases of live nodes run out
+}
+
+func (n *nodes) Lost() (map[string]time.Time, error) {
+	live, err := n.List()
+	if err != nil {
+		return nil, err
+	}
+	c := n.current.Load()
+	ages, err := c.eval(lapsedScript).AsIntMap()
+	lost := map[string]time.Time{}
+	for connection, age := range ages {
+		id, _, _ := strings.Cut(connection, nodeMark)
+		if at := time.Now().Add(-time.Duration(age) * time.Millisecond); at.After(lost[id]) {
+			lost[id] = at
+		}
+	}
+	for _, node := range live { // it has come back
+		delete(lost, node.ID)
+	}
+	return lost, c.translate(err)
 }

@@ -30,7 +30,7 @@ var (
 	plainScript      = newScript("store", "append", "plain")
 	barrierScript    = newScript("keepers", "barrier")
 
-	heartbeatScript = newScript("presence", "keepers", "heartbeat")
+	heartbeatScript = newScript("presence", "keepers", "lost", "heartbeat")
 	extendScript    = newScript("extend")
 	trackScript     = newScript("presence", "webhook", "track")
 	listScript      = newScript("presence", "list")
@@ -42,12 +42,13 @@ var (
 
 	controlScript = newScript("control")
 	liveScript    = newScript("live")
+	lapsedScript  = newScript("lost", "lapsed")
 	revokeScript  = newScript("revoke")
 	linksScript   = newScript("store", "links")
 
 	allScripts = []script{publishScript, positionScript, historyScript, newestScript, cleanupScript, markScript, checkpointScript, plainScript,
 		sizesScript, rangeScript, departuresScript, oldestScript, sentScript,
-		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, liveScript, revokeScript, linksScript}
+		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, liveScript, lapsedScript, revokeScript, linksScript}
 )
 
 func newScript(files ...string) script {

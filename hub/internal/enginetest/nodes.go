@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 
@@ -23,7 +24,14 @@ func nodesAnswerEachOther(t *testing.T, a, b *Node) {
 		id, err := a.Nodes().Ask(asked.Nodes().Self(), engine.Question{Topic: "id"})
 		Equal(t, "who answered", fmt.Sprint(string(id), err), asked.Nodes().Self()+"<nil>")
 	}
-	_, err := a.Nodes().Ask("NOBODY", engine.Question{Topic: "id"})
+	ids := slices.Compact(slices.Sorted(slices.Values([]string{a.Nodes().Self(), b.Nodes().Self()})))
+	var live []engine.Node
+	for _, id := range ids {
+		live = append(live, engine.Node{ID: id})
+	}
+	listed, err := a.Nodes().List()
+	Equal(t, "the live nodes", fmt.Sprint(listed, err), fmt.Sprint(live, nil))
+	_, err = a.Nodes().Ask("NOBODY", engine.Question{Topic: "id"})
 	Equal(t, "there is no such node", errors.Is(err, engine.ErrNoNode), true)
 
 	var asking sync.WaitGroup

@@ -26,7 +26,10 @@ local gone = redis.call('ZRANGE', nodes, '-inf', digits(now), 'BYSCORE', 'LIMIT'
 if gone then
   local refs = redis.call('SPOP', entriesKey(gone), digits(steps))
   for _, ref in ipairs(refs) do remove(gone, parseRef(ref)) end
-  if #refs < steps then redis.call('ZREM', nodes, gone) end
+  if #refs < steps then
+    if leaseOf(gone) > 0 then noteLost(gone) end -- one that leaves sets its lease to 0
+    redis.call('ZREM', nodes, gone)
+  end
 end
 
 redis.call('PEXPIRE', own .. 'revoked', revocationTTL)
