@@ -19,9 +19,13 @@ import (
 
 const leases = "app:__sluice__:1:nodes"
 
+// lenient lets a test hold many clients, and not read from them.
+func lenient(o *options) { o.ClientRateLimit, o.MaxUserConnections, o.Heartbeat = 0, 0, 0 }
+
 func startMember(t *testing.T, redisURL string) *node {
 	n := startNode(t, gt.Polled, func(o *options) {
-		o.RedisURL, o.RedisPrefix, o.ClientRateLimit, o.MaxUserConnections = redisURL, "app:", 0, 0
+		lenient(o)
+		o.RedisURL, o.RedisPrefix = redisURL, "app:"
 	})
 	n.AwaitMetric("sluice_engine_up", 1)
 	return n
@@ -31,7 +35,7 @@ func startMember(t *testing.T, redisURL string) *node {
 func onDeployments(t *testing.T, test func(t *testing.T, near, far *node)) {
 	t.Parallel()
 	t.Run("alone", func(t *testing.T) {
-		n := startNode(t, gt.Polled, func(o *options) { o.ClientRateLimit, o.MaxUserConnections = 0, 0 })
+		n := startNode(t, gt.Polled, lenient)
 		test(t, n, n)
 	})
 	t.Run("two", func(t *testing.T) {

@@ -40,7 +40,7 @@ func (n *node) why(user, channel string, code int, parts ...string) string {
 
 func TestWhyGivesEachAnswerThroughAnotherNode(t *testing.T) {
 	redis := redistest.Start(t)
-	flags := []string{"--redis-url", redis.URL, "--redis-prefix", "app:", "--client-output-buffer-limit", "8mb 64kb 3600"}
+	flags := []string{"--redis-url", redis.URL, "--redis-prefix", "app:", "--heartbeat", "1h", "--client-output-buffer-limit", "8mb 64kb 3600"}
 	near, far := serve(t, flags...), serve(t, flags...)
 
 	near.why("alice", "room.1", 2, `Not connected: "alice" has no session on any of the 2 nodes.`)

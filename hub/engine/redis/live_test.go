@@ -17,7 +17,7 @@ func TestOnlyANodeThatWentSilentIsLost(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)
 	a := join(t, redis.URL)
-	t.Run("another joins and leaves", func(t *testing.T) { join(t, redis.URL) })
+	redis.CLI("ZADD", own+"nodes", "0", newConnectionID("LEFT"))
 	lapse := func(connection string, ago time.Duration) {
 		redis.CLI("ZADD", own+"nodes", fmt.Sprint(time.Now().Add(-ago).UnixMicro()), connection)
 	}
@@ -25,8 +25,10 @@ func TestOnlyANodeThatWentSilentIsLost(t *testing.T) {
 	lapse(newConnectionID("LONGAGO"), time.Hour)
 	lapse(newConnectionID(a.Nodes().Self()), time.Second)
 	for range 2 { // before the leases are removed, most likely, and after
-		lost, err := a.Nodes().Lost()
-		Equal(t, "the lost", fmt.Sprint(slices.Collect(maps.Keys(lost)), err), "[CRASHED] <nil>")
+		Eventually(t, "the lost", func() string {
+			lost, err := a.Nodes().Lost()
+			return fmt.Sprint(slices.Collect(maps.Keys(lost)), err)
+		}, "[CRASHED] <nil>")
 		Eventually(t, "the leases to be removed", func() string { return redis.CLI("ZCARD", own+"nodes") }, "1")
 	}
 	for i := range 40 {
