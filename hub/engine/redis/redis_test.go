@@ -160,7 +160,9 @@ func TestEverythingStaysUnderThePrefixAndExpires(t *testing.T) {
 				t.Fatalf("%s never expires", key)
 			}
 			kind := strings.TrimPrefix(key, "app:__sluice__:1:")
-			kinds = append(kinds, strings.TrimRight(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"))
+			if kind != "lost" { // there if the leaver was too slow to say so
+				kinds = append(kinds, strings.TrimRight(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"+nodeMark))
+			}
 		}
 		slices.Sort(kinds)
 		return kinds
