@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config"
 
 /** The files that do not run again with WebSockets blocked, and why. A single test says so itself, with `skip`. */
 const NOT_OVER_THE_FALLBACK = {
+  "test/manual/*.test.ts": "the manual starts its own gateways",
   "test/transports.test.ts": "it blocks and unblocks WebSockets itself",
   "test/deflate.test.ts": "only WebSockets are compressed",
   "test/firefox.test.ts": "it has HTTP among its own ways to connect",
