@@ -1,6 +1,9 @@
 import { render } from "preact"
 import { useCallback, useMemo, useState } from "preact/hooks"
 import { ApiContext, createApi } from "./data/api.ts"
+import { NotifyContext, useNotices } from "./data/notices.ts"
+import { keepFocus } from "./keyboard/focus.ts"
+import { Notices } from "./views/notices.tsx"
 import { Shell } from "./views/shell.tsx"
 import { SignIn } from "./views/sign-in.tsx"
 
@@ -12,6 +15,7 @@ function App() {
   const [token, setToken] = useState(sessionStorage.getItem(TOKEN_KEY) ?? "")
   const [locked, setLocked] = useState(false)
   const [refusal, setRefusal] = useState("")
+  const { notices, notify, dismiss } = useNotices()
 
   const changeToken = useCallback((next: string, reason = "") => {
     if (next) sessionStorage.setItem(TOKEN_KEY, next)
@@ -30,9 +34,14 @@ function App() {
   if (locked) return <SignIn refusal={refusal} onToken={changeToken} />
   return (
     <ApiContext.Provider value={api}>
-      <Shell key={token} onSignOut={token ? () => changeToken("") : undefined} />
+      <NotifyContext.Provider value={notify}>
+        <Shell key={token} onSignOut={token ? () => changeToken("") : undefined}>
+          <Notices notices={notices} onDismiss={dismiss} />
+        </Shell>
+      </NotifyContext.Provider>
     </ApiContext.Provider>
   )
 }
 
+keepFocus()
 render(<App />, document.body)

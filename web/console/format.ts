@@ -1,3 +1,5 @@
+import type { Figure } from "./data/cluster.ts"
+
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 })
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 })
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 })
@@ -27,4 +29,8 @@ export function formatDuration(seconds: number): string {
   return `${Math.floor(seconds / 86_400)} d`
 }
 
-export const formatAge = (time: string) => formatDuration((Date.now() - Date.parse(time)) / 1000)
+/** A dash for what is unknown, and "≥" before what lacks some node. */
+export const formatFigure = (figure: Figure | undefined, format = formatCount) =>
+  figure ? `${figure.partial ? "≥ " : ""}${format(figure.value)}` : "–"
+
+export const TRANSPORTS = { websocket: "WebSocket", http: "HTTP", sse: "SSE", redis: "Redis" }

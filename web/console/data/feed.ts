@@ -1,31 +1,27 @@
 import type { Message } from "@sluice/client"
+import type { Sourced } from "./types.ts"
 
-/** How many lines the feed shows, and how many characters of a payload. */
+/** How many lines the feed shows. */
 export const FEED_LINES = 100
-export const PAYLOAD_CHARACTERS = 2000
 
 export interface Line {
   id: number
   time: number
   /** Absent where messages may have been missed. */
-  message?: Omit<Message, "data"> & { text: string; omitted: number }
+  message?: Sourced | undefined
 }
 
-type Arrival = { id: number; time: number; message: Message | undefined }
-
-/**
- * The newest messages of a stream of any rate. Taking one in costs a push; only those that are still among
- * the newest when the page draws are turned into text.
- */
+/** The newest messages of a stream of any rate. Taking one in costs a push. */
 export class Feed {
   received = 0
   #ids = 0
-  #arrivals: Arrival[] = []
+  #arrivals: Line[] = []
   #lines: Line[] = []
 
-  add(message: Message) {
+  /** Over HTTP the client has already parsed the payload, and there is no source. */
+  add(message: Message & { source?: string }) {
     this.received++
-    this.#push(message)
+    this.#push({ ...message, source: message.source ?? JSON.stringify(message.data) })
   }
 
   addGap() {
@@ -34,22 +30,13 @@ export class Feed {
 
   /** Newest first. It is the same array until something arrives. */
   lines(): Line[] {
-    if (this.#arrivals.length === 0) return this.#lines
-    const fresh = this.#arrivals.splice(0).slice(-FEED_LINES).map(toLine).reverse()
-    this.#lines = [...fresh, ...this.#lines].slice(0, FEED_LINES)
+    if (this.#arrivals.length > 0)
+      this.#lines = [...this.#arrivals.splice(0).reverse(), ...this.#lines].slice(0, FEED_LINES)
     return this.#lines
   }
 
-  #push(message: Message | undefined) {
+  #push(message: Sourced | undefined) {
     this.#arrivals.push({ id: this.#ids++, time: Date.now(), message })
     if (this.#arrivals.length === 2 * FEED_LINES) this.#arrivals.splice(0, FEED_LINES)
   }
-}
-
-function toLine({ id, time, message }: Arrival): Line {
-  if (!message) return { id, time }
-  const { data, ...about } = message
-  const json = JSON.stringify(data)
-  const text = json.slice(0, PAYLOAD_CHARACTERS)
-  return { id, time, message: { ...about, text, omitted: json.length - text.length } }
 }

@@ -12,13 +12,18 @@ export interface Target {
 }
 
 export interface Followed {
-  status: Status
+  /** `following` only once the gateway has confirmed the subscription. */
+  state: Status | "following" | "refused"
   error: string
+  overHttp: boolean
   received: number
   lines: Line[]
 }
 
-const NOTHING: Followed = { status: "connecting", error: "", received: 0, lines: [] }
+const NOTHING: Followed = { state: "connecting", error: "", overHttp: false, received: 0, lines: [] }
+
+/** The pattern that matches one channel and no other. */
+export const escapeGlob = (channel: string) => channel.replace(/[\\*?[]/g, "\\$&")
 
 /** Holds a connection only while there is a target, so that an idle console is not itself a session. */
 export function useFollow(target: Target | undefined): Followed {
@@ -30,10 +35,12 @@ export function useFollow(target: Target | undefined): Followed {
     const feed = new Feed()
     const update = (change: Partial<Followed>) => setFollowed((last) => ({ ...last, ...change }))
     const client = api.connect({ onError: ({ message }) => update({ error: message }) })
-    const stopStatus = client.onStatus((status) =>
-      update({ status, ...(status === "connected" && { error: "" }) }),
-    )
-    client.psubscribe(target.pattern, (message) => feed.add(message), { onGap: () => feed.addGap() })
+    const stopStatus = client.onStatus((state) => update({ state }))
+    client.psubscribe(target.pattern, (message) => feed.add(message), {
+      onGap: () => feed.addGap(),
+      onSynced: () => update({ state: "following", error: "", overHttp: client.transport === "http" }),
+      onError: ({ message }) => update({ state: "refused", error: message }),
+    })
 
     let drawn = feed.lines()
     function draw() {

@@ -1,32 +1,24 @@
-import type { Stats } from "./types.ts"
+import { type Cluster, type Figure, figure } from "./cluster.ts"
 
 /** How much of the past the charts hold, in seconds. */
 export const HISTORY_SECONDS = 300
 
-export type Measure = "sessions" | "messagesIn" | "messagesOut" | "queuedBytes"
+export type Measure = "sessions" | "messagesIn" | "messagesOut" | "clientMemory"
 
-/** Messages are per second here. An absent measure is unknown, and leaves a break in its chart. */
-export type Sample = { time: number } & Partial<Record<Measure, number>>
+/** Messages are per second here. A measure that is unknown leaves a break in its chart. */
+export type Sample = { time: number } & Record<Measure, Figure | undefined>
 
-export interface History {
-  samples: Sample[]
-  /** What the newest sample was made from, if the gateway answered. */
-  last?: Stats | undefined
-}
-
-/** Adds a poll made at `time`, in seconds. `stats` is undefined when the gateway did not answer. */
-export function record({ samples, last }: History, time: number, stats: Stats | undefined): History {
+/** Adds the cluster as it is at `time`, in seconds. */
+export function record(samples: Sample[], time: number, cluster: Cluster): Sample[] {
   // Charts need rising times, even after the clock is set back.
   const kept = samples.filter((sample) => sample.time < time && sample.time >= time - HISTORY_SECONDS)
-  const levels = stats && { sessions: stats.sessions, queuedBytes: stats.queuedBytes, ...rates(last, stats) }
-  return { samples: [...kept, { time, ...levels }], last: stats }
-}
-
-/** Goes by the gateway's clock, which a late answer does not skew. Across a restart there is no rate. */
-function rates(before: Stats | undefined, now: Stats) {
-  if (!before) return undefined
-  const seconds = now.uptimeSeconds - before.uptimeSeconds
-  const messagesIn = (now.messagesIn - before.messagesIn) / seconds
-  const messagesOut = (now.messagesOut - before.messagesOut) / seconds
-  return seconds > 0 && messagesIn >= 0 && messagesOut >= 0 ? { messagesIn, messagesOut } : undefined
+  const sample = {
+    time,
+    sessions: figure(cluster, ({ stats }) => stats?.sessions),
+    messagesIn: figure(cluster, ({ rates }) => rates?.messagesIn),
+    messagesOut: figure(cluster, ({ rates }) => rates?.messagesOut),
+    // The limit binds each node, so a sum could pass it with nothing wrong.
+    clientMemory: figure(cluster, ({ stats }) => stats?.clientMemory, Math.max),
+  }
+  return [...kept, sample]
 }

@@ -1,4 +1,5 @@
 // What the gateway's admin routes answer.
+import type { Message } from "@sluice/client"
 
 /** Sizes are in bytes, and 0 is off. */
 export interface Limits {
@@ -7,9 +8,6 @@ export interface Limits {
   softSeconds: number
   maxmemory: number
 }
-
-/** The same limits in the syntax of the settings. */
-export type LimitSettings = Record<"client-output-buffer-limit" | "maxmemory-clients", string>
 
 export interface Drop {
   time: string
@@ -20,6 +18,12 @@ export interface Drop {
 }
 
 export interface Stats {
+  /** New with each start. */
+  id: string
+  host: string
+  state: "ready" | "draining" | "unavailable"
+  startedAt: string
+  now: string
   version: string
   dev: boolean
   uptimeSeconds: number
@@ -28,14 +32,23 @@ export interface Stats {
   /** Running totals, which start again with the process. */
   messagesIn: number
   messagesOut: number
-  queuedBytes: number
+  /** What maxmemory-clients binds. A message that waits for many sessions counts once. */
+  clientMemory: number
   limits: Limits
+  limitsEdited: boolean
   drops: Drop[]
+}
+
+export interface Nodes {
+  items: (Stats | { id: string; error: string })[]
+  partial?: boolean
 }
 
 export interface Session {
   id: string
+  node: string
   user: string
+  anonymous: boolean
   transport: "websocket" | "http" | "sse" | "redis"
   address: string
   connectedAt: string
@@ -44,9 +57,46 @@ export interface Session {
   overSoftSeconds: number
 }
 
+export interface Refusal {
+  time: string
+  code: string
+  command: string
+  channel?: string
+  pattern?: string
+  message: string
+}
+
+export interface SessionDetail extends Session {
+  channels: string[]
+  patterns: string[]
+  /** The channels in which it has a presence entry. */
+  tracking: string[]
+  expiresAt?: string
+  refusals: Refusal[]
+}
+
 export type Subscribed = { subscribers: number } & ({ channel: string } | { pattern: string })
+
+/** A message with its payload as the text that was sent. */
+export type Sourced = Omit<Message, "data"> & { source: string }
+
+export interface PresenceEntry {
+  id: string
+  session: string
+  user: string
+  anonymous?: boolean
+  key: string
+  source: string
+}
 
 export interface Page<Item> {
   items: Item[]
   next?: string
+  /** Some nodes' items may be missing: those of `unanswered`, or of all others if Redis is out of reach. */
+  partial?: boolean
+  unanswered?: string[]
+  /** Of kept messages: some may be missing. */
+  gap?: boolean
+  /** Of presence: the distinct users on all pages. */
+  total?: number
 }

@@ -1,7 +1,15 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks"
 import uPlot from "uplot"
+import { useClockOffset } from "../data/cluster.ts"
 import type { Measure, Sample } from "../data/history.ts"
-import { formatBytes, formatClock, formatCompact, formatCount, formatDuration } from "../format.ts"
+import {
+  formatBytes,
+  formatClock,
+  formatCompact,
+  formatCount,
+  formatDuration,
+  formatFigure,
+} from "../format.ts"
 
 const HEIGHT = 112
 /** A young chart spans this many seconds, and widens as its history grows. */
@@ -19,12 +27,13 @@ export function Chart({ title, note, measure, samples }: ChartProps) {
   const box = useRef<HTMLDivElement>(null)
   const plot = useRef<uPlot>(null)
   const [pointedAt, setPointedAt] = useState<number | null>(null)
-  const inBytes = measure === "queuedBytes"
+  const inBytes = measure === "clientMemory"
+  const clockOffset = useClockOffset()
 
   useLayoutEffect(() => {
     const element = box.current
     if (!element) return
-    const chart = new uPlot(plotOptions(element, inBytes, setPointedAt), [[], []], element)
+    const chart = new uPlot(plotOptions(element, inBytes, setPointedAt), [[], [], []], element)
     const resizer = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height: HEIGHT }))
     resizer.observe(element)
     plot.current = chart
@@ -35,18 +44,20 @@ export function Chart({ title, note, measure, samples }: ChartProps) {
   }, [inBytes])
 
   useLayoutEffect(() => {
-    plot.current?.setData([samples.map(({ time }) => time), samples.map((sample) => sample[measure] ?? null)])
+    const line = (partial: boolean) =>
+      samples.map(({ [measure]: figure }) => (figure && (partial || !figure.partial) ? figure.value : null))
+    plot.current?.setData([samples.map(({ time }) => time), line(true), line(false)])
   }, [samples, measure])
 
   const shown = samples.at(pointedAt ?? -1)
-  const value = shown?.[measure]
+  const figure = shown?.[measure]
   return (
     <section class={`panel chart ${measure}`} aria-label={title}>
       <h2>{title}</h2>
       <p>
-        <strong>{value === undefined ? "–" : (inBytes ? formatBytes : formatCount)(value)}</strong>
+        <strong>{formatFigure(figure, inBytes ? formatBytes : formatCount)}</strong>
         <span class="note">
-          {shown && pointedAt !== null ? `at ${formatClock(shown.time * 1000)}` : note}
+          {shown && pointedAt !== null ? `at ${formatClock(shown.time * 1000 + clockOffset)}` : note}
         </span>
       </p>
       <div ref={box} class="plot" aria-hidden="true" />
@@ -104,6 +115,8 @@ function plotOptions(
     ],
     series: [
       {},
+      // This one shows only where some node is missing from the figure. Elsewhere the next covers it.
+      { stroke: color("--muted"), width: 1, dash: [3, 3], points: { show: false } },
       {
         stroke: color("--series"),
         fill: () => `${color("--series")()}22`,

@@ -1,41 +1,47 @@
 import type { ComponentChildren } from "preact"
 import { useLayoutEffect, useRef } from "preact/hooks"
-import { useSubmit } from "../data/submit.ts"
+import { type Action, useAction } from "../data/action.ts"
+import { Form } from "./form.tsx"
 import { Problem } from "./panel.tsx"
 
 interface DialogProps {
   title: string
   confirm: string
   danger?: boolean
-  /** The dialog closes when it resolves, and shows the reason when it rejects. */
-  onConfirm: Parameters<typeof useSubmit>[0]
+  action: Action
+  onInput?: () => void
   onClose: () => void
   children: ComponentChildren
 }
 
-/** A modal form, open for as long as it is rendered. */
-export function Dialog({ title, confirm, danger, onConfirm, onClose, children }: DialogProps) {
+/** A modal form, open for as long as it is rendered. It closes once its action has an outcome. */
+export function Dialog({ title, confirm, danger, action, onInput, onClose, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null)
   // Closing the element, rather than only removing it, gives the focus back to what opened it.
   const close = () => dialog.current?.close()
-  const { onSubmit, busy, error } = useSubmit((field) => onConfirm(field).then(close))
+  const { submit, busy, error } = useAction(action)
   useLayoutEffect(() => dialog.current?.showModal(), [])
 
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
-      <form class="stack" onSubmit={onSubmit}>
+      <Form class="stack" onSubmit={async (field) => (await submit(field)) && close()} onInput={onInput}>
         <h2>{title}</h2>
         {children}
         <Problem text={error} />
+        {busy && (
+          <p class="note" role="status">
+            {action.doing}. It can no longer be cancelled.
+          </p>
+        )}
         <div class="actions">
           <button type="button" onClick={close}>
-            Cancel
+            {busy ? "Hide" : "Cancel"}
           </button>
           <button type="submit" class={danger ? "primary bad" : "primary"} aria-disabled={busy}>
             {confirm}
           </button>
         </div>
-      </form>
+      </Form>
     </dialog>
   )
 }

@@ -2,17 +2,19 @@ import type { ComponentChildren } from "preact"
 
 interface PanelProps {
   title: string
+  /** Shown in place of the title, which still names the region. */
+  heading?: ComponentChildren
   note?: ComponentChildren
   actions?: ComponentChildren
-  children: ComponentChildren
+  children?: ComponentChildren
 }
 
-export function Panel({ title, note, actions, children }: PanelProps) {
+export function Panel({ title, heading = title, note, actions, children }: PanelProps) {
   return (
-    <section class="panel" aria-label={title}>
+    <section class="panel" aria-label={title} tabIndex={-1}>
       <header>
         <div>
-          <h2>{title}</h2>
+          <h2>{heading}</h2>
           {note && <p class="note">{note}</p>}
         </div>
         {actions && <div class="actions">{actions}</div>}
@@ -32,21 +34,11 @@ export function Empty({ title, children }: { title: string; children: ComponentC
   )
 }
 
-export function Problem({ text }: { text: string | undefined }) {
+/** Something that is wrong now. */
+export function Problem({ text, level = "bad" }: { text: ComponentChildren; level?: "bad" | "warn" }) {
   return text ? (
-    <p class="problem" role="alert">
+    <p class={`problem ${level}`} role="alert">
       {text}
     </p>
   ) : null
-}
-
-/** `bdi` stops a name's direction marks from reordering the text around it. */
-export function User({ name }: { name: string | undefined }) {
-  return name ? (
-    <bdi class="user" title={name}>
-      {name}
-    </bdi>
-  ) : (
-    <i class="muted">anonymous</i>
-  )
 }

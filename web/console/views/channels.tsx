@@ -1,73 +1,75 @@
-import { useState } from "preact/hooks"
-import type { Target } from "../data/follow.ts"
 import { usePages } from "../data/poll.ts"
-import { useSubmit } from "../data/submit.ts"
+import { goTo, linkTo, type Params } from "../data/route.ts"
 import type { Subscribed } from "../data/types.ts"
-import { formatCount } from "../format.ts"
+import { formatFigure } from "../format.ts"
+import { useRowKeys } from "../keyboard/rows.ts"
 import { Field } from "../parts/field.tsx"
+import { Form } from "../parts/form.tsx"
+import { Listing } from "../parts/listing.tsx"
+import { NameRow } from "../parts/name-row.tsx"
+import { Name } from "../parts/names.tsx"
 import { Pager } from "../parts/pager.tsx"
-import { Empty, Panel, Problem } from "../parts/panel.tsx"
+import { Empty, Panel } from "../parts/panel.tsx"
 import { Follow } from "./follow.tsx"
 import { Publish } from "./publish.tsx"
 
 /** Stays mounted behind the other views, so that following goes on; only the list stops polling. */
-export function Channels({ shown }: { shown: boolean }) {
-  const [target, setTarget] = useState<Target>()
+export function Channels({ shown, match, follow }: Params<"channels"> & { shown: boolean }) {
   return (
-    <div class="columns" hidden={!shown}>
+    <div class="columns side-first" hidden={!shown}>
+      <div class="stack side">
+        <Panel title="Look up a channel" note="Its kept messages, and who is present">
+          <Form class="toolbar" onSubmit={(field) => goTo("channel", { name: field("name") })}>
+            <Field label="Name" name="name" placeholder="room.1" />
+            <button type="submit">Open</button>
+          </Form>
+        </Panel>
+        {shown && <ChannelList match={match} follow={follow} />}
+      </div>
       <div class="stack">
-        <Follow target={target} onTarget={setTarget} />
+        <Follow pattern={follow} onPattern={(follow) => goTo("channels", { match, follow })} />
         <Publish />
       </div>
-      {shown && <ChannelList onFollow={(pattern) => setTarget({ pattern })} />}
     </div>
   )
 }
 
-/** The pattern that matches one channel and no other. */
-const escapeGlob = (channel: string) => channel.replace(/[\\*?[]/g, "\\$&")
+function ChannelList({ match, follow }: Params<"channels">) {
+  const pages = usePages<Subscribed>("channels", { node: "all", limit: "50", match })
+  const list = useRowKeys<HTMLUListElement>()
+  const empty = match ? (
+    <Empty title="Nothing matches">
+      No name with subscribers matches <Name text={match} />. Use <code>*room*</code> to find a part of one.
+    </Empty>
+  ) : (
+    <Empty title="No channels">A channel or pattern is listed while someone subscribes to it.</Empty>
+  )
 
-function ChannelList({ onFollow }: { onFollow: (pattern: string) => void }) {
-  const [match, setMatch] = useState("")
-  const filter = useSubmit(async (field) => setMatch(field("match")))
-  const pages = usePages<Subscribed>("channels", { limit: "50", ...(match && { match }) })
+  function row(item: Subscribed) {
+    const isPattern = "pattern" in item
+    const name = isPattern ? item.pattern : item.channel
+    const href = isPattern ? linkTo("channels", { match, follow: name }) : linkTo("channel", { name })
+    return (
+      <NameRow key={`${isPattern} ${name}`} name={name} href={href}>
+        {isPattern && <span class="badge">pattern</span>}
+        <span class="count" title="Subscribers">
+          {formatFigure({ value: item.subscribers, partial: !!pages.page?.partial })}
+        </span>
+      </NameRow>
+    )
+  }
 
   return (
-    <Panel title="Channels" note="Names with subscribers; choose one to follow it">
-      <form class="toolbar" onSubmit={filter.onSubmit}>
-        <Field label="Filter by glob" name="match" placeholder="room.*" optional />
+    <Panel title="Channels" note="Names with subscribers, and how many">
+      <Form class="toolbar" onSubmit={(field) => goTo("channels", { match: field("match"), follow })}>
+        <Field label="Filter by glob" name="match" value={match} placeholder="room.*" optional />
         <button type="submit">Filter</button>
-      </form>
-      <Problem text={pages.error} />
-      {pages.items?.length === 0 &&
-        (match ? (
-          <Empty title="Nothing matches">
-            A glob covers the whole name: use <code>*room*</code> to find a part of one.
-          </Empty>
-        ) : (
-          <Empty title="No channels">A channel or pattern is listed while someone subscribes to it.</Empty>
-        ))}
-      <ul class="rows names" hidden={!pages.items?.length}>
-        {pages.items?.map((item) => {
-          const isPattern = "pattern" in item
-          const name = isPattern ? item.pattern : item.channel
-          return (
-            <li key={`${isPattern} ${name}`}>
-              <button
-                type="button"
-                title={name}
-                onClick={() => onFollow(isPattern ? name : escapeGlob(name))}
-              >
-                <bdi class="mono">{name}</bdi>
-                {isPattern && <span class="badge">pattern</span>}
-                <span class="count" title="Subscribers">
-                  {formatCount(item.subscribers)}
-                </span>
-              </button>
-            </li>
-          )
-        })}
-      </ul>
+      </Form>
+      <Listing pages={pages} empty={empty}>
+        <ul class="rows names" {...list}>
+          {pages.page?.items.map(row)}
+        </ul>
+      </Listing>
       <Pager pages={pages} />
     </Panel>
   )

@@ -1,6 +1,11 @@
+import { useCluster } from "../data/cluster.ts"
 import type { Drop } from "../data/types.ts"
-import { formatAge, formatBytes } from "../format.ts"
-import { Empty, Panel, User } from "../parts/panel.tsx"
+import { formatBytes } from "../format.ts"
+import { User } from "../parts/names.tsx"
+import { Empty, Panel } from "../parts/panel.tsx"
+import { Relative } from "../parts/time.tsx"
+
+const SHOWN = 50
 
 const REASONS: Record<Drop["limit"], { words: string; level: string }> = {
   hard: { words: "Reached the hard limit", level: "bad" },
@@ -8,22 +13,29 @@ const REASONS: Record<Drop["limit"], { words: string; level: string }> = {
   maxmemory: { words: "Held most at the memory limit", level: "other" },
 }
 
-export function Drops({ drops }: { drops: Drop[] }) {
+export function Drops() {
+  const { members, partial } = useCluster()
+  const drops = members
+    .flatMap(({ id, known }) => known?.drops.map((drop) => ({ ...drop, node: id })) ?? [])
+    .sort((a, b) => Date.parse(b.time) - Date.parse(a.time))
+    .slice(0, SHOWN)
+  const whole = !partial && members.every(({ stats }) => stats)
+
   return (
     <Panel title="Recent drops" note="Sessions closed for reading too slowly">
       {drops.length === 0 ? (
-        <Empty title="No drops">When a limit closes a session, it is listed here with the reason.</Empty>
+        <Empty title={whole ? "No drops" : "No drops known"}>
+          When a limit closes a session, it is listed here until its node stops.
+        </Empty>
       ) : (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-        <ol class="rows drops" tabIndex={0} aria-label="Drops, newest first">
-          {drops.map(({ session, user, limit, time, queuedBytes }) => (
+        <ol class="rows entries drops" tabIndex={0} aria-label="Drops, newest first">
+          {drops.map(({ session, node, user, limit, time, queuedBytes }) => (
             <li key={session} title={`Session ${session}`}>
               <p>
                 <User name={user} />
                 <span class={`badge ${REASONS[limit].level}`}>{limit}</span>
-                <time dateTime={time} title={time}>
-                  {formatAge(time)} ago
-                </time>
+                <Relative time={time} node={node} />
               </p>
               <p class="note">
                 {REASONS[limit].words}, with {formatBytes(queuedBytes)} queued

@@ -1,74 +1,81 @@
-import type { Status } from "@sluice/client"
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks"
+import { useLayoutEffect, useMemo, useState } from "preact/hooks"
 import { FEED_LINES, type Line } from "../data/feed.ts"
-import { type Target, useFollow } from "../data/follow.ts"
-import { useSubmit } from "../data/submit.ts"
-import { formatClock, plural } from "../format.ts"
+import { type Followed, useFollow } from "../data/follow.ts"
+import { plural } from "../format.ts"
 import { Field } from "../parts/field.tsx"
-import { Empty, Panel, Problem, User } from "../parts/panel.tsx"
+import { Form } from "../parts/form.tsx"
+import { Name } from "../parts/names.tsx"
+import { Empty, Panel, Problem } from "../parts/panel.tsx"
+import { MessageTags, Payload } from "../parts/payload.tsx"
+import { Clock } from "../parts/time.tsx"
 
-const STATES: Record<Status | "failed", { words: string; level: string }> = {
+const STATES: Record<Followed["state"], { words: string; level: string }> = {
   connecting: { words: "Connecting", level: "warn" },
-  connected: { words: "Following", level: "good" },
+  connected: { words: "Subscribing", level: "warn" },
+  following: { words: "Following", level: "good" },
   reconnecting: { words: "Reconnecting", level: "warn" },
   closed: { words: "Closed", level: "bad" },
-  failed: { words: "Not following", level: "bad" },
+  refused: { words: "Not following", level: "bad" },
 }
 
 interface FollowProps {
-  target: Target | undefined
-  onTarget: (target: Target | undefined) => void
+  pattern: string | undefined
+  onPattern: (pattern: string | undefined) => void
 }
 
-export function Follow({ target, onTarget }: FollowProps) {
-  const { status, error, received, lines } = useFollow(target)
+export function Follow({ pattern, onPattern }: FollowProps) {
+  const [restarts, setRestarts] = useState(0)
+  const target = useMemo(() => (pattern ? { pattern, restarts } : undefined), [pattern, restarts])
+  const { state, error, overHttp, received, lines } = useFollow(target)
   const [paused, setPaused] = useState<Line[]>()
-  const form = useRef<HTMLFormElement>(null)
-  const { onSubmit } = useSubmit(async (field) => onTarget({ pattern: field("pattern") }))
-  const state = STATES[error && status === "connected" ? "failed" : status]
   const shown = paused ?? lines
   const rows = useMemo(() => shown.map((line) => <FeedLine key={line.id} line={line} />), [shown])
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new target ends the pause
+  useLayoutEffect(() => setPaused(undefined), [target])
 
-  // The channel list chooses targets too.
-  useLayoutEffect(() => {
-    setPaused(undefined)
-    const input = form.current?.querySelector("input")
-    if (!target || !input) return
-    input.value = target.pattern
-    input.scrollIntoView({ block: "nearest" })
-  }, [target])
-
+  const start = (asked: string) => (asked === pattern ? setRestarts(restarts + 1) : onPattern(asked))
   const count = `${plural(received, "message")}${received > FEED_LINES ? `, showing ${FEED_LINES}` : ""}`
   return (
     <Panel
       title="Follow"
+      heading={
+        pattern && (
+          <>
+            Follow <Name text={pattern} />
+          </>
+        )
+      }
       note={target || received > 0 ? count : "Live messages, newest first"}
       actions={
         target && (
           <>
-            <span class={`state ${state.level}`} role="status">
-              {state.words}
+            <span class={`state ${STATES[state].level}`} role="status">
+              {STATES[state].words}
             </span>
             <button type="button" onClick={() => setPaused(paused ? undefined : lines)}>
               {paused ? "Resume" : "Pause"}
             </button>
-            <button type="button" onClick={() => onTarget(undefined)}>
+            <button type="button" onClick={() => onPattern(undefined)}>
               Stop
             </button>
           </>
         )
       }
     >
-      <form ref={form} class="toolbar" onSubmit={onSubmit}>
-        <Field label="Pattern" name="pattern" placeholder="room.*" />
+      <Form class="toolbar" onSubmit={(field) => start(field("pattern"))}>
+        <Field label="Pattern" name="pattern" value={pattern} placeholder="room.*" />
         <button type="submit" class="primary">
           Follow
         </button>
-      </form>
+      </Form>
       <Problem text={target && error} />
+      <Problem
+        level="warn"
+        text={overHttp && "WebSockets do not get through. Over HTTP, long numbers here may be rounded."}
+      />
       {shown.length > 0 ? (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-        <ol class="rows feed" tabIndex={0} aria-label="Messages, newest first">
+        <ol class="rows entries messages feed" tabIndex={0} aria-label="Messages, newest first">
           {rows}
         </ol>
       ) : target ? (
@@ -85,19 +92,20 @@ export function Follow({ target, onTarget }: FollowProps) {
 }
 
 function FeedLine({ line: { time, message } }: { line: Line }) {
-  if (!message) return <li class="gap">Messages may have been missed before {formatClock(time)}.</li>
+  if (!message)
+    return (
+      <li class="gap">
+        Messages may have been missed before <Clock time={time} />.
+      </li>
+    )
   return (
     <li>
       <p>
-        <time>{formatClock(time)}</time>
-        <bdi class="channel mono">{message.channel}</bdi>
-        {message.encoding && <span class="badge">{message.encoding}</span>}
-        {(message.from || message.anonymous) && <User name={message.from} />}
+        <Clock time={time} />
+        <Name text={message.channel} class="channel mono" />
+        <MessageTags message={message} />
       </p>
-      <p class="payload">
-        <bdi class="mono">{message.text}</bdi>
-        {message.omitted > 0 && <i class="muted"> and {plural(message.omitted, "more character")}</i>}
-      </p>
+      <Payload source={message.source} />
     </li>
   )
 }

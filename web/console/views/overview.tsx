@@ -1,26 +1,37 @@
+import { type Cluster, figure, isAlone, useCluster } from "../data/cluster.ts"
 import type { Sample } from "../data/history.ts"
-import type { Stats } from "../data/types.ts"
-import { formatBytes, plural } from "../format.ts"
+import { formatBytes, formatFigure } from "../format.ts"
 import { Chart } from "../parts/chart.tsx"
 import { Drops } from "./drops.tsx"
+import { NodeTable } from "./nodes.tsx"
 import { FurthestBehind } from "./sessions.tsx"
 
-export function Overview({ stats, samples }: { stats: Stats; samples: Sample[] }) {
-  const { maxmemory } = stats.limits
-  const subscriptions = `with ${plural(stats.subscriptions, "subscription")}`
-  const memory = maxmemory ? `memory limit ${formatBytes(maxmemory)}` : "no memory limit"
+export function Overview({ samples }: { samples: Sample[] }) {
+  const cluster = useCluster()
+  const subscriptions = figure(cluster, ({ stats }) => stats?.subscriptions)
+  const held = `${formatFigure(subscriptions)} subscription${subscriptions?.value === 1 ? "" : "s"}`
+  const memory = isAlone(cluster) ? "Client memory" : "Client memory, fullest node"
   return (
     <>
       <div class="charts">
-        <Chart title="Sessions" note={subscriptions} measure="sessions" samples={samples} />
+        <Chart title="Sessions" note={subscriptions ? held : ""} measure="sessions" samples={samples} />
         <Chart title="Messages in" note="a second" measure="messagesIn" samples={samples} />
         <Chart title="Messages out" note="a second" measure="messagesOut" samples={samples} />
-        <Chart title="Queued" note={memory} measure="queuedBytes" samples={samples} />
+        <Chart title={memory} note={memoryLimit(cluster)} measure="clientMemory" samples={samples} />
       </div>
+      <NodeTable />
       <div class="columns">
-        <FurthestBehind stats={stats} />
-        <Drops drops={stats.drops} />
+        <FurthestBehind />
+        <Drops />
       </div>
     </>
   )
+}
+
+function memoryLimit({ members }: Cluster): string {
+  const [fullest] = members
+    .flatMap(({ stats }) => stats ?? [])
+    .sort((a, b) => b.clientMemory - a.clientMemory)
+  if (!fullest) return ""
+  return fullest.limits.maxmemory ? `limit ${formatBytes(fullest.limits.maxmemory)}` : "no limit"
 }

@@ -1,55 +1,51 @@
-import { useState } from "preact/hooks"
+import { type Fields, type Outcome, useAction } from "../data/action.ts"
 import { messageOf, useApi } from "../data/api.ts"
-import { useSubmit } from "../data/submit.ts"
+import { isAlone, useCluster } from "../data/cluster.ts"
 import { plural } from "../format.ts"
 import { Field } from "../parts/field.tsx"
+import { Form } from "../parts/form.tsx"
+import { Name } from "../parts/names.tsx"
 import { Panel, Problem } from "../parts/panel.tsx"
 
-const { rawJSON } = JSON as JSON & { rawJSON(text: string): unknown }
-
-/** Keeps each number as it was typed: a 64-bit id would not survive becoming a JavaScript number. */
-function parseData(text: string): unknown {
+/** The data goes as it was typed: a 64-bit id would not survive becoming a JavaScript number. */
+function bodyOf(channel: string, data: string): string {
   try {
-    return JSON.parse(text, (_, value, context?: { source: string }) =>
-      typeof value === "number" && context ? rawJSON(context.source) : value,
-    )
+    JSON.parse(data)
   } catch (error) {
     throw new Error(`The data is not JSON; plain text needs double quotes. ${messageOf(error)}`)
   }
+  return `{"channel":${JSON.stringify(channel)},"data":${data}}`
 }
 
-export function Publish() {
+/** Without a `channel`, the form asks for one. */
+export function Publish({ channel }: { channel?: string }) {
   const api = useApi()
-  const [result, setResult] = useState("")
+  const alone = isAlone(useCluster())
 
-  const { onSubmit, busy, error } = useSubmit(async (field) => {
-    setResult("")
-    const data = parseData(field("data"))
-    // What goes wrong with this short-lived connection also rejects the publish.
-    const client = api.connect({ onError: () => {} })
-    // Once connected, the client sends data as it is; before, it would keep a copy with rounded numbers.
-    await new Promise(client.onStatus)
-    const { receivers } = await client.publish(field("channel"), data).finally(() => client.close())
-    setResult(`Published to ${plural(receivers, "receiver")}`)
-  })
+  async function run(field: Fields): Promise<Outcome> {
+    const name = channel ?? field("channel")
+    const body = bodyOf(name, field("data"))
+    const { receivers } = await api.request<{ receivers: number }>("POST", "publish", { body })
+    const counted = alone ? "" : " on the node that took it, and any on other nodes"
+    const text = (
+      <>
+        Published on <Name text={name} /> to {plural(receivers, "receiver")}
+        {counted}.
+      </>
+    )
+    return { level: "good", text }
+  }
 
+  const { submit, busy, error } = useAction({ doing: "Publishing", run })
   return (
-    <Panel
-      title="Publish"
-      note="Real subscribers receive it"
-      actions={
-        <span class="note" role="status">
-          {result}
-        </span>
-      }
-    >
-      <form class="toolbar publish" onSubmit={onSubmit}>
-        <Field label="Channel" name="channel" placeholder="room.1" />
+    <Panel title="Publish" note="Real subscribers receive it">
+      <Form class="toolbar publish" onSubmit={submit}>
+        {!channel && <Field label="Channel" name="channel" placeholder="room.1" />}
         <Field label="Data, as JSON" name="data" placeholder='{"text": "hi"}' />
         <button type="submit" class="primary" aria-disabled={busy}>
           Publish
         </button>
-      </form>
+      </Form>
       <Problem text={error} />
     </Panel>
   )

@@ -1,44 +1,80 @@
+import { figure, useCluster } from "../data/cluster.ts"
 import { usePages } from "../data/poll.ts"
-import type { Session, Stats } from "../data/types.ts"
-import { plural } from "../format.ts"
+import { goTo, linkTo, type Params } from "../data/route.ts"
+import type { Session } from "../data/types.ts"
+import { formatFigure } from "../format.ts"
+import { LimitLegend } from "../parts/backlog.tsx"
+import { Field } from "../parts/field.tsx"
+import { Form } from "../parts/form.tsx"
+import { Listing } from "../parts/listing.tsx"
+import { Name, NodeName } from "../parts/names.tsx"
 import { Pager } from "../parts/pager.tsx"
-import { Empty, Panel, Problem } from "../parts/panel.tsx"
-import { EditLimits, LimitLegend } from "./limits.tsx"
+import { Empty, Panel } from "../parts/panel.tsx"
 import { SessionTable } from "./session-table.tsx"
 
-export function FurthestBehind({ stats }: { stats: Stats }) {
-  const { items, error } = usePages<Session>("sessions", { limit: "7" })
-  return (
-    <Panel title="Furthest behind" note={<LimitLegend limits={stats.limits} />} actions={<EditLimits />}>
-      <Problem text={error} />
-      {items?.length === 0 && <NoSessions dev={stats.dev} />}
-      <SessionTable sessions={items ?? []} limits={stats.limits} />
-    </Panel>
-  )
-}
-
-export function AllSessions({ stats }: { stats: Stats }) {
-  const pages = usePages<Session>("sessions", { limit: "100" })
-  const ended = <Empty title="No sessions on this page">The list has become shorter.</Empty>
+export function FurthestBehind() {
+  const pages = usePages<Session>("sessions", { node: "all", limit: "7" })
   return (
     <Panel
-      title={`${plural(stats.sessions, "session")}, furthest behind first`}
-      note={<LimitLegend limits={stats.limits} />}
-      actions={
-        <>
-          <Pager pages={pages} />
-          <EditLimits />
-        </>
-      }
+      title="Furthest behind"
+      note={<LimitLegend />}
+      actions={<a href={linkTo("sessions")}>Find a user</a>}
     >
-      <Problem text={pages.error} />
-      {pages.items?.length === 0 && (pages.previous ? ended : <NoSessions dev={stats.dev} />)}
-      <SessionTable sessions={pages.items ?? []} limits={stats.limits} detailed />
+      <Listing pages={pages} empty={<NobodyConnected />}>
+        <SessionTable sessions={pages.page?.items} />
+      </Listing>
     </Panel>
   )
 }
 
-function NoSessions({ dev }: { dev: boolean }) {
+/** Everyone's sessions, or those of one user or of one node. */
+export function AllSessions({ user, node }: Params<"sessions">) {
+  const pages = usePages<Session>("sessions", {
+    limit: "100",
+    ...(user ? { user } : { node: node || "all" }),
+  })
+  const total = figure(useCluster(), ({ stats }) => stats?.sessions)
+
+  let heading = <>All sessions{total && `: ${formatFigure(total)}`}</>
+  let empty = <NobodyConnected />
+  if (user) {
+    heading = (
+      <>
+        Sessions of <Name text={user} class="" />
+      </>
+    )
+    empty = (
+      <Empty title="Not connected">
+        No node has a session of this user. The name must be the whole <code>sub</code> of their token, in its
+        letter case.
+      </Empty>
+    )
+  } else if (node) {
+    heading = (
+      <>
+        Sessions on <NodeName id={node} />
+      </>
+    )
+    empty = <Empty title="No sessions">Nobody is connected to this node.</Empty>
+  }
+
+  return (
+    <Panel title="Sessions" heading={heading} note={<LimitLegend />} actions={<Pager pages={pages} />}>
+      <Form class="toolbar search" onSubmit={(field) => goTo("sessions", { user: field("user") })}>
+        <Field label="User" name="user" value={user} placeholder="alice" optional />
+        <button type="submit" class="primary">
+          Search
+        </button>
+      </Form>
+      <Listing pages={pages} empty={empty}>
+        <SessionTable sessions={pages.page?.items} detailed />
+      </Listing>
+    </Panel>
+  )
+}
+
+function NobodyConnected() {
+  const dev = useCluster().members.every(({ known }) => known?.dev)
   const demo = (name: string) => (
     <a href={`demos/${name}`} target="_blank" rel="noopener">
       {name} demo

@@ -1,64 +1,52 @@
-import { useEffect, useLayoutEffect, useState } from "preact/hooks"
-import { type History, record } from "../data/history.ts"
-import { usePoll } from "../data/poll.ts"
-import type { Stats } from "../data/types.ts"
-import { formatDuration } from "../format.ts"
-import { Problem } from "../parts/panel.tsx"
+import type { ComponentChildren } from "preact"
+import { useLayoutEffect, useRef } from "preact/hooks"
+import { ClusterContext } from "../data/cluster.ts"
+import { linkTo, type Params, useRoute, type View } from "../data/route.ts"
+import { useWatch } from "../data/watch.ts"
+import { Channel } from "./channel.tsx"
 import { Channels } from "./channels.tsx"
+import { Health, Troubles } from "./health.tsx"
 import { Overview } from "./overview.tsx"
+import { OneSession } from "./session.tsx"
 import { AllSessions } from "./sessions.tsx"
 
-const VIEWS = ["Overview", "Sessions", "Channels"] as const
-const linkTo = (view: string) => `#${view.toLowerCase()}`
-const viewInUrl = () => VIEWS.find((view) => linkTo(view) === location.hash) ?? "Overview"
-
-function useView() {
-  const [view, setView] = useState(viewInUrl)
-  useLayoutEffect(() => {
-    const update = () => setView(viewInUrl())
-    addEventListener("hashchange", update)
-    return () => removeEventListener("hashchange", update)
-  }, [])
-  return view
+interface ShellProps {
+  onSignOut: (() => void) | undefined
+  /** Shown below any view. */
+  children: ComponentChildren
 }
 
-/** The page's frame. It polls the figures that the views share, so that charts keep filling behind any view. */
-export function Shell({ onSignOut }: { onSignOut: (() => void) | undefined }) {
-  const view = useView()
-  const polled = usePoll<Stats>("stats", { whileHidden: true })
-  const { answer: stats, error } = polled
-  const [history, setHistory] = useState<History>({ samples: [] })
+/** The page's frame, around the view that the URL names. */
+export function Shell({ onSignOut, children }: ShellProps) {
+  const { view, params } = useRoute()
+  const { cluster, samples } = useWatch()
+  // Following goes on behind the other views, so the way back to Channels keeps its parameters.
+  const channels = useRef<Params<"channels">>({})
+  if (view === "channels") channels.current = params
+  // biome-ignore lint/correctness/useExhaustiveDependencies: each view starts at its top
+  useLayoutEffect(() => void scrollTo(0, 0), [view])
 
-  useEffect(() => {
-    if (polled.answer)
-      setHistory((past) => record(past, Date.now() / 1000, polled.error ? undefined : polled.answer))
-  }, [polled])
+  const tab = (name: string, href: string, ...views: View[]) => (
+    <a href={href} aria-current={views.includes(view) ? "page" : undefined}>
+      {name}
+    </a>
+  )
 
-  if (!stats && !error) return null
+  if (samples.length === 0) return null
   return (
-    <>
+    <ClusterContext.Provider value={cluster}>
       <header class="top">
         <h1>
           <img src="console/icon.svg" alt="" width="26" height="26" />
           Sluice
         </h1>
         <nav aria-label="Views">
-          {VIEWS.map((name) => (
-            <a key={name} href={linkTo(name)} aria-current={name === view ? "page" : undefined}>
-              {name}
-            </a>
-          ))}
+          {tab("Overview", linkTo("overview"), "overview")}
+          {tab("Sessions", linkTo("sessions"), "sessions", "session")}
+          {tab("Channels", linkTo("channels", channels.current), "channels", "channel")}
         </nav>
         <div class="about">
-          {stats && (
-            <span class="build">
-              Version {stats.version} · up {formatDuration(stats.uptimeSeconds)}
-            </span>
-          )}
-          {stats?.dev && <span class="badge warn">Dev mode</span>}
-          <span class={`state ${error ? "bad" : "good"}`} role="status">
-            {error ? "Offline" : "Live"}
-          </span>
+          <Health />
           {onSignOut && (
             <button type="button" onClick={onSignOut}>
               Sign out
@@ -66,12 +54,21 @@ export function Shell({ onSignOut }: { onSignOut: (() => void) | undefined }) {
           )}
         </div>
       </header>
-      <main class="views">
-        <Problem text={error && `${error}. The console keeps trying; what it shows may be out of date.`} />
-        {stats && view === "Overview" && <Overview stats={stats} samples={history.samples} />}
-        {stats && view === "Sessions" && <AllSessions stats={stats} />}
-        {stats && <Channels shown={view === "Channels"} />}
+      <main class="views" tabIndex={-1}>
+        <Troubles />
+        {cluster.members.length > 0 && (
+          <>
+            {view === "overview" && <Overview samples={samples} />}
+            {view === "sessions" && <AllSessions {...params} />}
+            {view === "session" && params.id && <OneSession key={params.id} id={params.id} />}
+            {view === "channel" && params.name && (
+              <Channel key={params.name} name={params.name} last={params.last} />
+            )}
+            <Channels {...channels.current} shown={view === "channels"} />
+          </>
+        )}
       </main>
-    </>
+      {children}
+    </ClusterContext.Provider>
   )
 }
