@@ -7,7 +7,7 @@ const NOT_OVER_THE_FALLBACK = {
   "test/deflate.test.ts": "only WebSockets are compressed",
   "test/firefox.test.ts": "it has HTTP among its own ways to connect",
   "test/sse.test.ts": "it uses EventSource, and not the client",
-  "test/console*.test.ts": "they test the console, which shows one node",
+  "test/console*.test.ts": "they set up their own nodes and proxies",
   "test/demos.test.ts": "the demos need --dev, which is for one machine with no proxy",
   "test/chat-example.test.ts": "the example starts its own gateway",
   "test/testing-*.test.ts": "the in-memory gateway models WebSockets",

@@ -1,4 +1,5 @@
 import type { Figure } from "./data/cluster.ts"
+import type { Named } from "./data/types.ts"
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 })
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 })
@@ -34,3 +35,5 @@ export const formatFigure = (figure: Figure | undefined, format = formatCount) =
   figure ? `${figure.partial ? "≥ " : ""}${format(figure.value)}` : "–"
 
 export const TRANSPORTS = { websocket: "WebSocket", http: "HTTP", sse: "SSE", redis: "Redis" }
+
+export const nameOf = ({ channel, pattern }: Named) => channel ?? pattern ?? ""

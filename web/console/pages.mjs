@@ -4,17 +4,17 @@ import { buildSync } from "esbuild"
 // since the gateway can be mounted under a path prefix.
 const CLIENT_URL = "../sluice.js"
 
-/** Builds the named files of a folder into dist/FOLDER. */
-export function buildPages(folder, files, { minify }) {
+/** Builds the named files of a folder into dist/FOLDER. `options` are esbuild's. */
+export function buildPages(folder, files, options) {
   buildSync({
     entryPoints: files.map((file) => `${folder}/${file}`),
     outdir: `dist/${folder}`,
     bundle: true,
-    minify,
     format: "esm",
     target: "es2022",
     loader: { ".html": "copy", ".svg": "copy" },
     alias: { "@sluice/client": CLIENT_URL },
     external: [CLIENT_URL],
+    ...options,
   })
 }

@@ -1,29 +1,27 @@
-import { afterAll, expect, test } from "vitest"
+import { afterAll, expect, onTestFinished, test } from "vitest"
 import {
   button,
   follow,
   gatewayFor,
+  link,
   MARKUP,
+  notices,
   openConsole,
   openSession,
+  problems,
+  publish,
   region,
   subscribed,
   textOf,
   textsOf,
 } from "./console-kit.ts"
-import { launchChromium } from "./harness.ts"
+import { launchChromium, startGateway } from "./harness.ts"
 
 const browser = await launchChromium()
 afterAll(() => browser.close())
 
 const payloads = (page) => page.locator(".payload")
 const sessionCount = (gateway) => expect.poll(async () => (await gateway.api("GET", "/api/stats")).sessions)
-
-async function publish(page, channel, data) {
-  await page.getByLabel("Channel", { exact: true }).fill(channel)
-  await page.getByLabel("Data, as JSON").fill(data)
-  await button(page, "Publish").click()
-}
 
 test("lists, filters and follows names, and shows names and payloads as text", async () => {
   const gateway = await gatewayFor()
@@ -34,7 +32,8 @@ test("lists, filters and follows names, and shows names and payloads as text", a
   await openSession(gateway, "bob", { channels: [MARKUP] })
   await textsOf(list.getByRole("listitem")).toEqual([`${MARKUP}2`, "metrics.*pattern1", "room[1]*1"])
 
-  await list.getByTitle(MARKUP).click()
+  await list.getByText(MARKUP).click()
+  await link(page, "Follow live messages").click()
   await subscribed(gateway, MARKUP)
   await gateway.publish(MARKUP, "<img src=x>")
   await textsOf(payloads(page)).toEqual(['"<img src=x>"'])
@@ -42,7 +41,8 @@ test("lists, filters and follows names, and shows names and payloads as text", a
   expect(await page.locator("main img").count()).toBe(0)
 
   // A channel's glob characters stand for themselves.
-  await list.getByTitle("room[1]*").click()
+  await list.getByText("room[1]*").click()
+  await link(page, "Follow live messages").click()
   await subscribed(gateway, "room\\[1]\\*")
   await gateway.publish("room1", "other")
   await gateway.publish("room[1]*", "mine")
@@ -64,13 +64,17 @@ test("publishes JSON with its numbers intact, and says why it cannot", async () 
   session.on("data", (bytes) => (received += bytes)).resume()
 
   await publish(page, "room.1", "hello")
-  await textOf(page.getByRole("alert")).toContain("not JSON")
+  await problems(page).toContain("not JSON")
   await publish(page, "x".repeat(513), "1")
-  await textOf(page.getByRole("alert")).toContain("512")
+  await problems(page).toContain("512")
+
+  await publish(page, "room.1", `"${"x".repeat(1_100_000)}"`)
+  await problems(page).toContain("max-message-size")
 
   await publish(page, "room.1", '{"id": 12345678901234567891}')
-  await page.getByText("Published to 1 receiver").waitFor()
-  await expect.poll(() => received).toContain('"data":{"id":12345678901234567891}')
+  await notices(page).toContain("Published on room.1 to 1 receiver.")
+  await problems(page).toBe("")
+  await expect.poll(() => received).toContain('"data":{"id": 12345678901234567891}')
   expect(received).toContain('"from":"operator"')
   await sessionCount(gateway).toBe(1)
 })
@@ -110,4 +114,29 @@ test("keeps the newest messages of a flood, pauses, marks a gap, and lets go whe
   await follow(page, gateway, "again.*")
   await button(pane, "Stop").click()
   await sessionCount(gateway).toBe(0)
+})
+
+test("shows payloads as they were written, and a space at the end of a name", async () => {
+  const gateway = await startGateway({ config: 'channels: [{ match: "orders.*", keep: 10 }]' })
+  onTestFinished(() => gateway.stop())
+  const page = await openConsole(browser, gateway, "channels")
+  const signs = (scope) =>
+    expect.poll(() =>
+      scope
+        .locator(".unseen")
+        .evaluateAll((all) => all.map((one) => getComputedStyle(one, "::before").content)),
+    )
+
+  await follow(page, gateway, "orders.* ")
+  await signs(region(page, "Follow").getByRole("heading")).toEqual(['"␣"'])
+  await openSession(gateway, "alice", { channels: ["orders\u200b.1"] })
+  await signs(region(page, "Channels")).toEqual(['"␣"', '"U+200B"'])
+
+  const payload = '{"id":9007199254740993,"2":1.0,"1":1e2,"data":"\\u00e9"}'
+  await follow(page, gateway, "orders.*")
+  await publish(page, "orders.1", payload)
+  await textsOf(payloads(page)).toEqual([payload])
+  await page.getByLabel("Name", { exact: true }).fill("orders.1")
+  await page.keyboard.press("Enter")
+  await textsOf(payloads(region(page, "Kept messages"))).toEqual([payload])
 })

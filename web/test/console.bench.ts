@@ -1,9 +1,21 @@
-// How promptly the console answers while it follows a flood and lists a full gateway's sessions.
+// How promptly the console answers while it follows a flood and lists a full cluster's sessions.
 import { setTimeout as sleep } from "node:timers/promises"
 import { expect, onTestFinished, test } from "vitest"
-import { follow, gatewayFor, openConsole, openSession, region, textOf } from "./console-kit.ts"
+import {
+  clusterFor,
+  follow,
+  link,
+  openConsole,
+  openSession,
+  region,
+  search,
+  textOf,
+  textsOf,
+  users,
+} from "./console-kit.ts"
 import { launchChromium } from "./harness.ts"
 
+const NODES = 3
 const SESSIONS = 15_000
 const MESSAGES_A_SECOND = 20_000
 const BATCH = 200
@@ -11,14 +23,14 @@ const WATCH_MS = 5000
 /** The longest wait that still feels prompt, as in the Interaction to Next Paint metric. */
 const PROMPT_MS = 200
 
-async function connectCrowd(gateway) {
+async function connectCrowd(nodes) {
   const sockets = []
   onTestFinished(() => {
     for (const socket of sockets) socket.destroy()
   })
   while (sockets.length < SESSIONS) {
     const wave = Array.from({ length: 250 }, (_, index) =>
-      openSession(gateway, `user-${sockets.length + index}`),
+      openSession(nodes[index % NODES], `user-${sockets.length + index}`),
     )
     sockets.push(...(await Promise.all(wave)))
   }
@@ -71,7 +83,7 @@ async function frameGaps(page, work) {
 /** Runs in the page: presses Next until the last page, and counts the distinct sessions that were drawn. */
 async function walkSessions() {
   const seen = new Set()
-  const ids = () => [...document.querySelectorAll("td.id")].map((cell) => cell.textContent)
+  const ids = () => [...document.querySelectorAll("td.id .mono")].map((cell) => cell.textContent)
   for (;;) {
     while (ids().every((id) => seen.has(id))) await new Promise(requestAnimationFrame)
     for (const id of ids()) seen.add(id)
@@ -81,17 +93,18 @@ async function walkSessions() {
   }
 }
 
-test(`the console stays responsive at ${MESSAGES_A_SECOND} messages a second and ${SESSIONS} sessions`, async () => {
+test(`the console stays responsive at ${MESSAGES_A_SECOND} messages a second and ${SESSIONS} sessions on ${NODES} nodes`, async () => {
   // The crowd answers no pings.
-  const gateway = await gatewayFor("--heartbeat", "10m")
-  await connectCrowd(gateway)
+  const { nodes } = await clusterFor(NODES, { flags: ["--heartbeat", "10m"] })
+  const [gateway] = nodes
+  await connectCrowd(nodes)
   const browser = await launchChromium()
   onTestFinished(() => browser.close())
   const page = await openConsole(browser, gateway, "channels")
   await follow(page, gateway, "ticks.*")
-  const show = (view) => page.getByRole("link", { name: view }).click()
+  const show = (view) => link(page, view).click()
 
-  const stopFlood = startFlood(gateway)
+  const stopFlood = startFlood(nodes[1])
   let listed = 0
   const gaps = {
     "reading the feed": await frameGaps(page, () => sleep(WATCH_MS)),
@@ -101,6 +114,10 @@ test(`the console stays responsive at ${MESSAGES_A_SECOND} messages a second and
       listed = await page.evaluate(walkSessions)
     }),
   }
+  const searchStart = performance.now()
+  await search(page, `user-${SESSIONS - 2}`)
+  await textsOf(users(page)).toEqual([`user-${SESSIONS - 2}`])
+  console.log(`A user was found in ${Math.round(performance.now() - searchStart)} ms.`)
   const { sent, rate } = await stopFlood()
   console.log(`Time between frames, following ${rate} messages a second, with ${listed} sessions listed:`)
   console.table(gaps)

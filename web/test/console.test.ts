@@ -2,16 +2,21 @@ import { createServer, request } from "node:http"
 import { afterAll, expect, onTestFinished, test } from "vitest"
 import {
   button,
+  figure,
   fillBacklog,
   gatewayFor,
+  health,
+  link,
   MARKUP,
   openConsole,
   openPage,
   openSession,
+  problems,
   region,
   signIn,
   textOf,
   textsOf,
+  users,
 } from "./console-kit.ts"
 import { launchChromium, listen } from "./harness.ts"
 
@@ -20,19 +25,15 @@ const MB = 2 ** 20
 const browser = await launchChromium()
 afterAll(() => browser.close())
 
-const figure = (page, name) => region(page, name).locator("strong")
-const users = (page) => page.locator("tbody .user")
-const problem = (page) => textOf(page.getByRole("alert"))
-
 test("asks for an admin token, keeps it over a reload, and asks again once it is refused", async () => {
   const gateway = await gatewayFor()
   const page = await openPage(browser, `${gateway.url}/console`)
   expect(await page.getByRole("alert").count()).toBe(0)
 
   await signIn(page, "tökén")
-  await problem(page).toContain("only letters")
+  await problems(page).toContain("only letters")
   await signIn(page, gateway.token({ subscribe: ["*"] }))
-  await problem(page).toContain("admin")
+  await problems(page).toContain("admin")
 
   const token = gateway.token({ sub: "operator", admin: true })
   await signIn(page, `Bearer ${token.slice(0, 80)} ${token.slice(80)} `)
@@ -45,7 +46,7 @@ test("asks for an admin token, keeps it over a reload, and asks again once it is
   await signIn(page, token)
   await page.getByText("No drops").waitFor()
   await gateway.api("POST", "/api/revoke", { sub: "operator" })
-  await problem(page).toContain("Signed out")
+  await problems(page).toContain("Signed out")
   expect(await page.evaluate(() => sessionStorage.length)).toBe(0)
 })
 
@@ -102,7 +103,7 @@ test("charts sessions and message rates, and carries on over a restart", async (
   await expect.poll(() => region(page, "Sessions").locator("canvas").evaluate(hasLine)).toBe(true)
 
   await gateway.stop()
-  await page.getByText("Offline", { exact: true }).waitFor()
+  await health(page).toBe("Offline")
   await textOf(figure(page, "Sessions")).toBe("–")
   await gateway.start()
   await textOf(figure(page, "Messages in")).toBe("0")
@@ -121,7 +122,6 @@ test("draws backlogs against the limits, edits the limits, and lists the drops",
   }
   const page = await openConsole(browser, gateway)
   await textsOf(users(page)).toEqual([MARKUP, "slow", "fine"])
-  await textOf(figure(page, "Queued")).toMatch(/^(9|10)(\.\d+)? MB$/)
 
   const slow = page.getByRole("row", { name: /^slow/ })
   await textOf(slow).toMatch(/over soft for \d+ of 600 s/)
@@ -139,7 +139,7 @@ test("draws backlogs against the limits, edits the limits, and lists the drops",
   expect(await setting.inputValue()).toBe("8mb 2mb 600")
   await setting.fill("8mb lots 0")
   await button(page, "Apply").click()
-  await problem(page).toContain("lots")
+  await problems(page).toContain("lots")
   await setting.fill("8mb 1mb 0")
   await button(page, "Apply").click()
 
@@ -152,45 +152,22 @@ test("draws backlogs against the limits, edits the limits, and lists the drops",
   expect(await page.locator("main img").count()).toBe(0)
 })
 
-test("closes a session by keyboard alone, and holds rows still under the focus", async () => {
-  const gateway = await gatewayFor()
-  for (const user of ["first", "second"]) await openSession(gateway, user, { channels: [user] })
-  await fillBacklog(gateway, "first", "first", MB)
+test("charts the memory that the limit binds, in which a message for many readers counts once", async () => {
+  const gateway = await gatewayFor("--client-output-buffer-limit", "32mb 0 0")
+  for (let reader = 0; reader < 40; reader++)
+    await openSession(gateway, `reader-${reader}`, { channels: ["news"] })
+  await fillBacklog(gateway, "reader-0", "news", 19 * MB)
+  expect((await gateway.api("GET", "/api/stats")).queuedBytes).toBeGreaterThan(512 * MB)
+
   const page = await openConsole(browser, gateway)
-  await textsOf(users(page)).toEqual(["first", "second"])
-  const focused = page.locator(":focus")
-
-  await button(page, "Edit limits").focus()
-  await page.keyboard.press("Tab")
-  await fillBacklog(gateway, "second", "second", 3 * MB)
-  await textOf(page.getByRole("row", { name: /^second/ }).locator("b")).toMatch(/^[23][\d.]* MB/)
-  expect(await users(page).allTextContents()).toEqual(["first", "second"])
-
-  await page.keyboard.press("Enter")
-  await textOf(focused).toBe("Cancel")
-  await page.keyboard.press("Escape")
-  await expect.poll(() => page.locator("dialog").count()).toBe(0)
-  expect(await focused.getAttribute("aria-label")).toBe("Close the session of first")
-
-  await page.keyboard.press("Enter")
-  await textOf(focused).toBe("Cancel")
-  await page.keyboard.press("Tab")
-  await page.keyboard.press("Enter")
-  await textsOf(users(page)).toEqual(["second"])
-
-  // A session that has left while the question was open is no failure.
-  await button(page, "Close the session of second").click()
-  await gateway.api("POST", "/api/revoke", { sub: "second" })
-  await expect.poll(() => users(page).count()).toBe(0)
-  await button(page, "Close session").click()
-  await expect.poll(() => page.locator("dialog").count()).toBe(0)
+  await textOf(region(page, "Client memory").locator("p")).toMatch(/^(19|2\d)(\.\d)? MBlimit 512 MB$/)
 })
 
 test("pages through all sessions, and fits a phone in the dark", async () => {
   const gateway = await gatewayFor()
   const names = Array.from({ length: 130 }, (_, index) => `${"long-name-".repeat(10)}${index}`)
   await Promise.all(names.map((name) => openSession(gateway, name, { channels: [name] })))
-  const phone = { viewport: { width: 360, height: 740 }, colorScheme: "dark", hasTouch: true }
+  const phone = { viewport: { width: 320, height: 740 }, colorScheme: "dark", hasTouch: true }
   const page = await openConsole(browser, gateway, "sessions", phone)
 
   await expect.poll(() => users(page).count()).toBe(100)
@@ -202,18 +179,20 @@ test("pages through all sessions, and fits a phone in the dark", async () => {
   await textsOf(users(page)).toEqual(first)
 
   for (const [view, item] of [
-    ["Sessions", "tbody tr"],
-    ["Channels", ".names li"],
-    ["Overview", "canvas"],
+    [users(page).first(), ".facts"],
+    [page.locator(".names a"), ".inline"],
+    [link(page, "Sessions"), "tbody tr"],
+    [link(page, "Channels"), ".names li"],
+    [link(page, "Overview"), "canvas"],
   ]) {
-    await page.getByRole("link", { name: view }).click()
+    await view.click()
     await page.locator(item).first().waitFor()
     const rightmost = (controls) =>
       Math.max(...controls.map((control) => control.getBoundingClientRect().right))
     expect(
-      await page.locator("button, input, a, canvas, .panel").evaluateAll(rightmost),
-      view,
-    ).toBeLessThanOrEqual(360)
+      await page.locator("button, input, a, canvas, .panel, .name").evaluateAll(rightmost),
+      item,
+    ).toBeLessThanOrEqual(320)
   }
   const background = () =>
     page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/g).map(Number))

@@ -1,9 +1,7 @@
 // The client's main flows in Debian's Firefox, which Playwright cannot drive.
-import { execFileSync } from "node:child_process"
 import { createServer } from "node:http"
-import puppeteer from "puppeteer-core"
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
-import { importGlobals, listen, startGateway } from "./harness"
+import { importGlobals, launchFirefox, listen, startGateway } from "./harness"
 import { startProxy } from "./proxy"
 
 /** Each way to connect: what is added to the URL, the options of `connect`, and whether the bytes shrink. */
@@ -23,9 +21,7 @@ let browser = null
 let origin = ""
 
 beforeAll(async () => {
-  const find = ["-c", "command -v firefox-esr || command -v firefox"]
-  const executablePath = process.env.FIREFOX ?? execFileSync("sh", find, { encoding: "utf8" }).trim()
-  browser = await puppeteer.launch({ browser: "firefox", executablePath })
+  browser = await launchFirefox()
   origin = `http://127.0.0.1:${await listen(site)}`
 })
 

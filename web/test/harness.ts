@@ -162,9 +162,9 @@ export async function startRedis() {
 
 /**
  * Runs deploy/nginx.conf before two nodes, with nothing changed but its addresses. Call `stop` when done.
- * With `blocking` it strips `Upgrade`, and gives each request to the next node.
+ * With `blocking` it strips `Upgrade`, and gives each request to the next node. With `path` it serves only below that.
  */
-export async function startNginx(nodes, { blocking = false, tls = true } = {}) {
+export async function startNginx(nodes, { blocking = false, tls = true, path = "" } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "sluice-nginx-"))
   const port = await freePort()
   const ports = nodes.map((node) => node.port)
@@ -181,6 +181,8 @@ export async function startNginx(nodes, { blocking = false, tls = true } = {}) {
     change(/least_conn;/, "")
     change(/fail_timeout=\w+/g, "max_fails=0") // or a restart would last seconds longer than on a lone node
   }
+  if (path)
+    change(/^server \{/m, (line) => `${line} if ($uri !~ ^${path}/) { return 404; } rewrite ^${path}(.*) $1;`)
   if (!tls) change(/ ssl http2|ssl_certificate.*/g, "")
 
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
@@ -214,4 +216,12 @@ export function launchChromium(options = {}) {
     executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
     args: ["--disable-gpu", "--disable-quic"],
   })
+}
+
+/** Launches the Firefox on PATH, or the one that $FIREFOX names. Playwright cannot drive it. */
+export async function launchFirefox() {
+  const { default: puppeteer } = await import("puppeteer-core")
+  const find = ["-c", "command -v firefox-esr || command -v firefox"]
+  const executablePath = process.env.FIREFOX ?? execFileSync("sh", find, { encoding: "utf8" }).trim()
+  return puppeteer.launch({ browser: "firefox", executablePath })
 }

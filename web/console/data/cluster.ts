@@ -28,7 +28,10 @@ export interface Cluster {
 export const NO_CLUSTER: Cluster = { members: [], partial: false }
 
 /** Takes in an answer that came at `time`, in milliseconds. It does not matter which node gave it. */
-export function observe(before: Cluster, { items, partial = false }: Nodes, time: number): Cluster {
+export function observe(before: Cluster, answer: Nodes, time: number): Cluster {
+  const { items } = answer
+  // A silent node is still listed, so only an answer that is partial for another reason lacks any.
+  const partial = !!answer.partial && !answer.unanswered?.length
   const members = items.map((item): Member => {
     const last = findMember(before, item.id)
     if ("error" in item) return silenced(last ?? { id: item.id }, item.error)

@@ -4,7 +4,7 @@ import { query } from "./api.ts"
 
 interface Views {
   overview: never
-  sessions: "user" | "node"
+  sessions: "user" | "channel" | "node"
   session: "id"
   channels: "match" | "follow"
   channel: "name" | "last"

@@ -42,6 +42,7 @@ export interface Stats {
 export interface Nodes {
   items: (Stats | { id: string; error: string })[]
   partial?: boolean
+  unanswered?: string[]
 }
 
 export interface Session {
@@ -57,13 +58,21 @@ export interface Session {
   overSoftSeconds: number
 }
 
-export interface Refusal {
+/** A channel or a pattern. */
+export interface Named {
+  channel?: string
+  pattern?: string
+}
+
+export interface Refusal extends Named {
   time: string
   code: string
   command: string
-  channel?: string
-  pattern?: string
   message: string
+  /** How often it has happened. `time` is that of the latest. */
+  count: number
+  /** It had been allowed, and was taken away. */
+  withdrawn?: boolean
 }
 
 export interface SessionDetail extends Session {
@@ -75,7 +84,23 @@ export interface SessionDetail extends Session {
   refusals: Refusal[]
 }
 
-export type Subscribed = { subscribers: number } & ({ channel: string } | { pattern: string })
+/** How one session stands with one channel. */
+export interface Finding extends Session {
+  verdict: "receiving" | "behind" | "paused" | "refused" | "not_subscribed"
+  through?: (Named & { latest?: boolean })[]
+  similar?: Named[]
+  cause?: Refusal
+  granted: boolean
+}
+
+export interface Report {
+  sessions: Finding[]
+  endings: { time: string; node: string; reason: string; message?: string; refusal?: Refusal }[]
+  similarUsers: string[]
+  partial?: boolean
+}
+
+export type Subscribed = Named & { subscribers: number }
 
 /** A message with its payload as the text that was sent. */
 export type Sourced = Omit<Message, "data"> & { source: string }

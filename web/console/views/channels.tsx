@@ -1,7 +1,7 @@
 import { usePages } from "../data/poll.ts"
 import { goTo, linkTo, type Params } from "../data/route.ts"
 import type { Subscribed } from "../data/types.ts"
-import { formatFigure } from "../format.ts"
+import { formatFigure, nameOf } from "../format.ts"
 import { useRowKeys } from "../keyboard/rows.ts"
 import { Field } from "../parts/field.tsx"
 import { Form } from "../parts/form.tsx"
@@ -47,7 +47,7 @@ function ChannelList({ match, follow }: Params<"channels">) {
 
   function row(item: Subscribed) {
     const isPattern = "pattern" in item
-    const name = isPattern ? item.pattern : item.channel
+    const name = nameOf(item)
     const href = isPattern ? linkTo("channels", { match, follow: name }) : linkTo("channel", { name })
     return (
       <NameRow key={`${isPattern} ${name}`} name={name} href={href}>

@@ -2,15 +2,15 @@ import { type Cluster, common, isAlone, type Member, nodeName, useCluster } from
 import { formatDuration, plural } from "../format.ts"
 import { Problem } from "../parts/panel.tsx"
 
-/** A node's states, worst first. `trouble` follows its name in a sentence. */
+/** `trouble` follows the node's name in a sentence. */
 const STATES = {
-  silent: { words: "No answer", level: "bad", trouble: "does not answer, so figures and lists leave it out" },
+  silent: { words: "No answer", level: "bad", trouble: "left out of figures and lists" },
   unavailable: {
-    words: "Cut off",
+    words: "Unavailable",
     level: "bad",
-    trouble: "is cut off from Redis, and cannot reach other nodes",
+    trouble: "cut off from Redis, or still without keys for tokens",
   },
-  draining: { words: "Draining", level: "warn", trouble: "is draining, and takes no new sessions" },
+  draining: { words: "Draining", level: "warn", trouble: "draining, and closed to new sessions" },
   ready: { words: "Ready", level: "good", trouble: "" },
 }
 
@@ -54,15 +54,12 @@ export function Troubles() {
   const { members, outage } = useCluster()
   if (outage)
     return <Problem text={`${outage}. The console keeps trying; what it shows may be out of date.`} />
-  return Object.values(STATES).map((state) => {
-    const names = members.filter((member) => stateOf(member) === state).map(nodeName)
-    const who = names.length === 1 ? `Node ${names[0]}` : `Each of the nodes ${names.join(", ")}`
-    return (
-      <Problem
-        key={state.words}
-        level="warn"
-        text={state.trouble && names.length > 0 && `${who} ${state.trouble}.`}
-      />
-    )
+
+  const troubleOf = (member: Member) =>
+    stateOf(member).trouble + (member.silence ? `: ${member.silence}` : "")
+  return [...new Set(members.map(troubleOf))].filter(Boolean).map((trouble) => {
+    const names = members.filter((member) => troubleOf(member) === trouble).map(nodeName)
+    const who = names.length === 1 ? `Node ${names[0]} is` : `Nodes ${names.join(", ")} are`
+    return <Problem key={trouble} level="warn" text={`${who} ${trouble}.`} />
   })
 }

@@ -1,3 +1,4 @@
+import { query } from "../data/api.ts"
 import { figure, useCluster } from "../data/cluster.ts"
 import { usePages } from "../data/poll.ts"
 import { goTo, linkTo, type Params } from "../data/route.ts"
@@ -9,8 +10,9 @@ import { Form } from "../parts/form.tsx"
 import { Listing } from "../parts/listing.tsx"
 import { Name, NodeName } from "../parts/names.tsx"
 import { Pager } from "../parts/pager.tsx"
-import { Empty, Panel } from "../parts/panel.tsx"
+import { Empty, Panel, Problem } from "../parts/panel.tsx"
 import { SessionTable } from "./session-table.tsx"
+import { Why } from "./why.tsx"
 
 export function FurthestBehind() {
   const pages = usePages<Session>("sessions", { node: "all", limit: "7" })
@@ -28,7 +30,7 @@ export function FurthestBehind() {
 }
 
 /** Everyone's sessions, or those of one user or of one node. */
-export function AllSessions({ user, node }: Params<"sessions">) {
+export function AllSessions({ user, channel, node }: Params<"sessions">) {
   const pages = usePages<Session>("sessions", {
     limit: "100",
     ...(user ? { user } : { node: node || "all" }),
@@ -59,17 +61,30 @@ export function AllSessions({ user, node }: Params<"sessions">) {
   }
 
   return (
-    <Panel title="Sessions" heading={heading} note={<LimitLegend />} actions={<Pager pages={pages} />}>
-      <Form class="toolbar search" onSubmit={(field) => goTo("sessions", { user: field("user") })}>
-        <Field label="User" name="user" value={user} placeholder="alice" optional />
-        <button type="submit" class="primary">
-          Search
-        </button>
-      </Form>
-      <Listing pages={pages} empty={empty}>
-        <SessionTable sessions={pages.page?.items} detailed />
-      </Listing>
-    </Panel>
+    <>
+      <Panel title="Find a user" note="Add a channel to learn whether they get its messages, and why not">
+        <Form
+          class="toolbar search"
+          onSubmit={(field) => goTo("sessions", { user: field("user"), channel: field("channel") })}
+        >
+          <Field label="User" name="user" value={user} placeholder="alice" optional />
+          <Field label="Channel (optional)" name="channel" value={channel} placeholder="room.1" optional />
+          <button type="submit" class="primary">
+            Search
+          </button>
+        </Form>
+        <Problem
+          level="warn"
+          text={channel && !user && "A channel is only checked for a user: enter one too."}
+        />
+      </Panel>
+      {user && channel && <Why key={query({ user, channel })} user={user} channel={channel} />}
+      <Panel title="Sessions" heading={heading} note={<LimitLegend />} actions={<Pager pages={pages} />}>
+        <Listing pages={pages} empty={empty}>
+          <SessionTable sessions={pages.page?.items} detailed />
+        </Listing>
+      </Panel>
+    </>
   )
 }
 
