@@ -12,6 +12,8 @@ import {
   openSession,
   problems,
   publish,
+  region,
+  textOf,
   textsOf,
   users,
 } from "./console-kit.ts"
@@ -150,9 +152,12 @@ test("a restart or a reload leaves a lasting notice that edited limits are gone"
 
 test("a gateway that hangs or drains is not called live", async () => {
   const gateway = await gatewayFor("--drain", "10m")
-  const page = await openConsole(browser, gateway)
+  const page = await openConsole(browser, gateway, "channels?follow=*")
+  const following = textOf(region(page, "Follow").getByRole("status"))
+  await following.toBe("Following")
   gateway.signal("SIGSTOP")
   await health(page).toBe("Offline")
+  await following.not.toBe("Following")
   gateway.signal("SIGCONT")
   await health(page).toBe("Live")
 

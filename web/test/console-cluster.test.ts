@@ -30,7 +30,7 @@ const NAMES = ["ann", "bob", "cat"]
 
 const short = (node) => node.id.slice(0, 6)
 const rowOf = (page, node) => region(page, "Nodes").getByRole("row", { name: short(node) })
-const limitsOf = async (node) => (await node.api("GET", "/api/limits"))["client-output-buffer-limit"]
+const limitsOf = async (node) => Object.values(await node.api("GET", "/api/limits"))
 
 /** Puts one user on each node, subscribed to room.1 and present in it. */
 async function fillRoom(nodes) {
@@ -62,9 +62,16 @@ test("shows and acts on the whole cluster, through a balancer that takes the nod
   await health(page).toBe("Live")
   await notices(page).toBe("")
 
+  await nodes[2].api("PATCH", "/api/limits", {
+    "client-output-buffer-limit": "8mb 2mb 5",
+    "maxmemory-clients": "1gb",
+  })
+  await page.getByText("Hard limit differs between nodes").waitFor()
   await applyLimits(page, "16mb 4mb 30")
   await notices(page).toContain("applied on all 3 nodes")
-  for (const node of nodes) expect(await limitsOf(node)).toBe("16mb 4mb 30")
+  expect(await Promise.all(nodes.map(limitsOf))).toEqual(
+    ["512mb", "512mb", "1gb"].map((memory) => ["16mb 4mb 30", memory]),
+  )
 
   await rowOf(page, nodes[2]).getByRole("link").click()
   await textsOf(users(page)).toEqual(["cat"])
@@ -108,7 +115,7 @@ test("says which node does not answer, and claims nothing about it", { timeout: 
   await textOf(rowOf(page, hung)).toMatch(/No answer.*–––––$/)
 
   await applyLimits(page, "16mb 4mb 30")
-  await notices(page).toMatch(new RegExp(`on 2 of 3 nodes.*${short(hung)} is unchanged`))
+  await notices(page).toMatch(new RegExp(`on 2 of 3 nodes.*${short(hung)} has not confirmed`))
 
   await link(page, "Sessions").click()
   await search(page, "cat", "room.1")
@@ -124,7 +131,6 @@ test("says which node does not answer, and claims nothing about it", { timeout: 
   await notices(page).toContain(`${short(hung)} has stopped or lost contact`)
   hung.signal("SIGCONT")
   await textOf(rowOf(page, hung)).toContain("Ready")
-  await page.getByText("Hard limit differs between nodes").waitFor()
   await problems(page).toBe("")
 
   const fourth = await addNode()

@@ -3,7 +3,7 @@ import { useCallback, useContext, useState } from "preact/hooks"
 
 const MOST_NOTICES = 20
 
-/** Something that has happened. It stays until it is dismissed, or there is news of the same subject. */
+/** Something that has happened. It stays until it is dismissed, or news of its subject comes. A success gives way to any news. */
 export interface Notice {
   subject: string
   level: "good" | "warn" | "bad"
@@ -15,8 +15,8 @@ export type Posted = Notice & { time: number }
 export function useNotices() {
   const [notices, setNotices] = useState<Posted[]>([])
   const notify = useCallback((notice: Notice) => {
-    const others = (all: Posted[]) => all.filter(({ subject }) => subject !== notice.subject)
-    setNotices((all) => [{ ...notice, time: Date.now() }, ...others(all)].slice(0, MOST_NOTICES))
+    const lasts = ({ subject, level }: Posted) => subject !== notice.subject && level !== "good"
+    setNotices((all) => [{ ...notice, time: Date.now() }, ...all.filter(lasts)].slice(0, MOST_NOTICES))
   }, [])
   return { notices, notify, dismiss: () => setNotices([]) }
 }

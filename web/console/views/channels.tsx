@@ -16,7 +16,11 @@ import { Publish } from "./publish.tsx"
 /** Stays mounted behind the other views, so that following goes on; only the list stops polling. */
 export function Channels({ shown, match, follow }: Params<"channels"> & { shown: boolean }) {
   return (
-    <div class="columns side-first" hidden={!shown}>
+    <div class="columns" hidden={!shown}>
+      <div class="stack">
+        <Follow pattern={follow} onPattern={(follow) => goTo("channels", { match, follow })} />
+        <Publish />
+      </div>
       <div class="stack side">
         <Panel title="Look up a channel" note="Its kept messages, and who is present">
           <Form class="toolbar" onSubmit={(field) => goTo("channel", { name: field("name") })}>
@@ -25,10 +29,6 @@ export function Channels({ shown, match, follow }: Params<"channels"> & { shown:
           </Form>
         </Panel>
         {shown && <ChannelList match={match} follow={follow} />}
-      </div>
-      <div class="stack">
-        <Follow pattern={follow} onPattern={(follow) => goTo("channels", { match, follow })} />
-        <Publish />
       </div>
     </div>
   )

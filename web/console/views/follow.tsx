@@ -1,4 +1,5 @@
 import { useLayoutEffect, useMemo, useState } from "preact/hooks"
+import { useCluster } from "../data/cluster.ts"
 import { FEED_LINES, type Line } from "../data/feed.ts"
 import { type Followed, useFollow } from "../data/follow.ts"
 import { plural } from "../format.ts"
@@ -17,6 +18,7 @@ const STATES: Record<Followed["state"], { words: string; level: string }> = {
   closed: { words: "Closed", level: "bad" },
   refused: { words: "Not following", level: "bad" },
 }
+const UNCONFIRMED = { words: "No answer", level: "warn" }
 
 interface FollowProps {
   pattern: string | undefined
@@ -30,8 +32,14 @@ export function Follow({ pattern, onPattern }: FollowProps) {
   const [paused, setPaused] = useState<Line[]>()
   const shown = paused ?? lines
   const rows = useMemo(() => shown.map((line) => <FeedLine key={line.id} line={line} />), [shown])
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new target ends the pause
-  useLayoutEffect(() => setPaused(undefined), [target])
+  // A hung gateway shows in the polls long before the connection gives it up.
+  const { words, level } = useCluster().outage && state === "following" ? UNCONFIRMED : STATES[state]
+
+  useLayoutEffect(() => {
+    setPaused(undefined)
+    // On a phone, the list that chooses patterns is far below.
+    if (target) scrollTo(0, 0)
+  }, [target])
 
   const start = (asked: string) => (asked === pattern ? setRestarts(restarts + 1) : onPattern(asked))
   const count = `${plural(received, "message")}${received > FEED_LINES ? `, showing ${FEED_LINES}` : ""}`
@@ -49,8 +57,8 @@ export function Follow({ pattern, onPattern }: FollowProps) {
       actions={
         target && (
           <>
-            <span class={`state ${STATES[state].level}`} role="status">
-              {STATES[state].words}
+            <span class={`state ${level}`} role="status">
+              {words}
             </span>
             <button type="button" onClick={() => setPaused(paused ? undefined : lines)}>
               {paused ? "Resume" : "Pause"}

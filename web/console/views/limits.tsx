@@ -81,15 +81,13 @@ async function applyToEach(api: Api, cluster: Cluster, edits: Settings): Promise
   let applied = 0
   for (const member of cluster.members) {
     try {
-      // A hung node would apply the edit whenever it woke.
-      if (!member.stats) throw new Error("it does not answer, so nothing was sent")
       await api.request("PATCH", `limits${query({ node: member.id })}`, { body: JSON.stringify(edits) })
       applied++
     } catch (error) {
       // A refusal of the first request would be every node's, and the form can still mend it.
       const refused = error instanceof ApiError && [400, 403].includes(error.status)
       if (refused && applied + failures.length === 0) throw error
-      const result = isUncertain(error) ? "may or may not have applied them" : "is unchanged"
+      const result = isUncertain(error) ? "has not confirmed them" : "is unchanged"
       failures.push(`Node ${nodeName(member)} ${result}: ${messageOf(error)}.`)
     }
   }

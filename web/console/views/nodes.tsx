@@ -11,9 +11,9 @@ const COLUMNS: Record<string, (member: Member) => string | undefined> = {
   Version: ({ known }) => known?.version,
   Up: ({ stats }) => stats && formatDuration(stats.uptimeSeconds),
   Sessions: ({ stats }) => stats && formatCount(stats.sessions),
-  "In a second": ({ rates }) => rates && formatCount(rates.messagesIn),
-  "Out a second": ({ rates }) => rates && formatCount(rates.messagesOut),
-  "Client memory": ({ stats }) =>
+  "In/s": ({ rates }) => rates && formatCount(rates.messagesIn),
+  "Out/s": ({ rates }) => rates && formatCount(rates.messagesOut),
+  Memory: ({ stats }) =>
     stats &&
     formatBytes(stats.clientMemory) +
       (stats.limits.maxmemory ? ` of ${formatBytes(stats.limits.maxmemory)}` : ""),

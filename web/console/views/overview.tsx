@@ -9,7 +9,7 @@ import { FurthestBehind } from "./sessions.tsx"
 export function Overview({ samples }: { samples: Sample[] }) {
   const cluster = useCluster()
   const subscriptions = figure(cluster, ({ stats }) => stats?.subscriptions)
-  const held = `${formatFigure(subscriptions)} subscription${subscriptions?.value === 1 ? "" : "s"}`
+  const held = `with ${formatFigure(subscriptions)} subscription${subscriptions?.value === 1 ? "" : "s"}`
   const memory = isAlone(cluster) ? "Client memory" : "Client memory, fullest node"
   return (
     <>

@@ -72,7 +72,8 @@ function Facts({ session, class: style }: { session: SessionDetail; class: strin
   const { node, expiresAt } = session
   const facts = {
     Node: <NodeName id={node} />,
-    From: `${session.address} · ${TRANSPORTS[session.transport]}`,
+    Address: session.address,
+    Transport: TRANSPORTS[session.transport],
     Connected: <Relative time={session.connectedAt} node={node} />,
     "Token expires": expiresAt ? (
       <Relative time={expiresAt} node={node} ahead />
