@@ -57,7 +57,7 @@ test("shows and acts on the whole cluster, through a balancer that takes the nod
     [1, 2, 3].map((data) => ({ channel: "room.1", data })),
   )
   const page = await openConsole(browser, await balancerFor(nodes))
-  await textOf(region(page, "Sessions").locator("p")).toBe("33 subscriptions")
+  await textOf(region(page, "Sessions").locator("p")).toBe("3with 3 subscriptions")
   await textOf(figure(page, "Messages in")).toBe("0")
   await health(page).toBe("Live")
   await notices(page).toBe("")
@@ -126,9 +126,12 @@ test("says which node does not answer, and claims nothing about it", { timeout: 
   await page.goto(`${first.url}/console#session?id=${id}`)
   await problems(region(page, "Session")).toContain("may be on a node that did not answer")
 
-  await link(page, "Overview").click()
   endLease()
   await notices(page).toContain(`${short(hung)} has stopped or lost contact`)
+  await page.goBack()
+  await textOf(region(page, "Delivery")).toContain(`Node ${short(hung)} was given up`)
+
+  await link(page, "Overview").click()
   hung.signal("SIGCONT")
   await textOf(rowOf(page, hung)).toContain("Ready")
   await problems(page).toBe("")

@@ -97,6 +97,8 @@ export interface Report {
   sessions: Finding[]
   endings: { time: string; node: string; reason: string; message?: string; refusal?: Refusal }[]
   similarUsers: string[]
+  /** When each node was given up that has lately gone silent, by id. */
+  lost?: Record<string, string>
   partial?: boolean
 }
 

@@ -5,7 +5,7 @@ import { linkTo } from "../data/route.ts"
 import type { Finding, Report } from "../data/types.ts"
 import { formatBytes, nameOf } from "../format.ts"
 import { PollProblem } from "../parts/listing.tsx"
-import { Name } from "../parts/names.tsx"
+import { Name, NodeName } from "../parts/names.tsx"
 import { Panel, Problem } from "../parts/panel.tsx"
 import { Relative } from "../parts/time.tsx"
 
@@ -33,7 +33,10 @@ export function Why({ user, channel }: { user: string; channel: string }) {
       <PollProblem error={error} old={!!report} />
       <Problem
         level="warn"
-        text={report?.partial && "Not every node answered, so there may be more sessions."}
+        text={
+          report?.partial &&
+          "This may be incomplete: a node did not answer, or there are too many sessions to list."
+        }
       />
       <ul class={error ? "rows entries stale" : "rows entries"}>
         {report?.sessions.length === 0 && (
@@ -50,6 +53,12 @@ export function Why({ user, channel }: { user: string; channel: string }) {
               {finding.id}
             </a>{" "}
             {reason(finding)}
+          </Line>
+        ))}
+        {Object.entries(report?.lost ?? {}).map(([node, time]) => (
+          <Line key={node} level="warn" words="Not asked">
+            Node <NodeName id={node} /> was given up <Relative time={time} node={node} />, after it went
+            silent. It may have had a session of this user.
           </Line>
         ))}
         {report?.endings.map(({ time, node, reason, message, refusal }) => (
