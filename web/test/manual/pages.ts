@@ -132,10 +132,7 @@ export const SCENARIOS = {
     },
   },
 
-  "docs/console.md": {
-    setUp: (reader) => reader.run(EXPORT_KEY),
-    steps: { "npm run bench": "a benchmark, for make bench" },
-  },
+  "docs/console.md": { setUp: (reader) => reader.run(EXPORT_KEY) },
 
   "docs/dashboard.md": {
     steps: {
