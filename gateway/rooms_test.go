@@ -362,3 +362,17 @@ func TestPublishingToManyChannelsAndLeavingASessionOut(t *testing.T) {
 		other.Quiet()
 	})
 }
+
+func TestAPublishDoesNotWaitBehindALaterQuestion(t *testing.T) {
+	t.Parallel()
+	b := newRoomsBackend(t)
+	n := b.start(t, "")
+	alice, bob := n.join(gt.User("alice", "granted")), n.join(gt.User("bob", "granted"), "granted")
+	asked, release := b.holdNext()
+	alice.Send(`[{"type":"publish","channel":"granted","data":1},{"id":1,"type":"publish","channel":"open","data":0}]`)
+	<-asked
+	n.publish("granted", "2")
+	bob.Expect(`{"data":1}`, `{"data":2}`)
+	release()
+	alice.Expect(`{"id":1}`)
+}

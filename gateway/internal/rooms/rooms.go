@@ -73,6 +73,9 @@ func (r *Rooms) Authorize(q session.Question) (session.Source, error) {
 		if pending == nil && !errors.Is(err, errNotAsked) {
 			return fromBackend, err
 		}
+		if q.AtOnce {
+			return 0, session.ErrMustWait
+		}
 		if pending == nil {
 			pending = r.ask(q)
 		}

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"errors"
+
 	"github.com/sluice/sluice/auth"
 	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
@@ -28,7 +30,11 @@ type Question struct {
 	Action   Action
 	Name     engine.Name
 	Asker    Asker
+	AtOnce   bool // an Authorizer that would wait returns ErrMustWait instead
 }
+
+// ErrMustWait is the answer to a Question that cannot have one AtOnce. It never reaches a client.
+var ErrMustWait = errors.New("the answer is not known yet")
 
 // An Asker knows which channels will be asked about next, so that they can share a slow answer.
 type Asker interface {
@@ -92,7 +98,7 @@ func (r *Registry) authorize(q Question) (Source, error) {
 // askFor returns a permit. It holds only if the generation is still its own when the session's lock has been taken.
 func (s *Session) askFor(action Action, name engine.Name, asker Asker) (permit hub.Permit, err error) {
 	permit.Generation = s.generation.Load() // first, since a new identity comes before its generation
-	permit.Source, err = s.registry.authorize(Question{s.Identity(), action, name, asker})
+	permit.Source, err = s.registry.authorize(Question{Identity: s.Identity(), Action: action, Name: name, Asker: asker})
 	return permit, err
 }
 

@@ -3,6 +3,8 @@ package session
 import (
 	"testing"
 	"testing/synctest"
+
+	"github.com/sluice/sluice/hub/engine"
 )
 
 const fromBackend Source = 1
@@ -12,7 +14,9 @@ type backend chan bool
 
 func (b backend) authorize(q Question) (Source, error) {
 	source, err := Grants(q)
-	if err != nil && <-b {
+	if err != nil && q.AtOnce {
+		return 0, ErrMustWait
+	} else if err != nil && <-b {
 		return fromBackend, nil
 	}
 	return source, err
@@ -80,4 +84,44 @@ func TestEachSourceIsRecheckedByItself(t *testing.T) {
 		p.Recheck(fromBackend, "")
 		want(t, "after the backend's recheck", p.read(), "lost private;")
 	})
+}
+
+// two are the Items of a request.
+type two [2]string
+
+func (channels two) All(yield func(Publish, error) bool) {
+	_ = yield(Publish{Channel: []byte(channels[0]), Data: []byte("1")}, nil) && yield(Publish{Channel: []byte(channels[1]), Data: []byte("1")}, nil)
+}
+
+func (two) Upcoming(func(Action, string) bool) {}
+
+func TestPermittedMessagesGoBeforeAWaitForPermission(t *testing.T) {
+	for name, publish := range map[string]func(*peer, backend){
+		"a command for each": func(p *peer, _ backend) { p.publish("granted", "1")(); p.publish("private", "1")() },
+		"one command": func(p *peer, _ backend) {
+			p.refuse(p.PublishToEach([][]byte{[]byte("granted"), []byte("private")}, []byte("1")))
+		},
+		"a check of a publish": func(p *peer, _ backend) { p.publish("granted", "1")(); p.refuse(p.CheckPublish([]byte("private"))) },
+		"a check of a subscribe": func(p *peer, _ backend) {
+			p.publish("granted", "1")()
+			p.refuse(p.CheckSubscribe([]engine.Name{{Text: "private"}}))
+		},
+		"a request": func(p *peer, b backend) {
+			go func() { b <- true }() // for its first pass
+			request := &Request{registry: p.registry, identity: p.Identity()}
+			p.refuse(request.Publish(two{"granted", "private"}, func(int) {}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withBackend(t, func(t *testing.T, r *Registry, b backend, p *peer) {
+				reader := open(r)
+				reader.give(reader.login("bob", "granted"), reader.subscribe("granted"))
+				output := p.begin(func() { publish(p, b) })
+				got := reader.read()
+				b <- true
+				<-output
+				want(t, "during the wait", got, "granted=1;")
+			})
+		})
+	}
 }

@@ -33,7 +33,7 @@ func (req *Request) History(name engine.Name, count int, from engine.Place, limi
 
 // read runs a read that needs the subscribe grant. It may wait for longer than the permission lasts, so that is checked twice.
 func (req *Request) read(name engine.Name, read func() error) error {
-	question := Question{req.identity, MaySubscribe, name, &One{}}
+	question := Question{Identity: req.identity, Action: MaySubscribe, Name: name, Asker: &One{}}
 	if _, err := req.registry.authorize(question); err != nil {
 		return err
 	}

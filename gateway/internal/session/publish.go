@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -42,17 +44,24 @@ func (b *batch) full() bool { return len(b.messages) >= batchMessages || b.bytes
 
 func (b *batch) forgetPermit() { b.identity = nil }
 
-// add appends a message, if the identity may send it.
-func (b *batch) add(r *Registry, identity *auth.Identity, p *Publish, asker Asker) (*engine.Message, error) {
+// add appends a message, if the identity may send it. Before it waits to learn that, it has send empty the batch,
+// since the permission for the earlier ones may not outlast the wait.
+func (b *batch) add(r *Registry, identity *auth.Identity, p *Publish, asker Asker, send func()) (*engine.Message, error) {
 	if p.Delete && p.Data != nil && string(p.Data) != engine.Null {
 		return nil, Refuse(BadRequest, `a message has "data" or "delete", and not both`)
 	}
 	if identity != b.identity || string(p.Channel) != b.channel {
-		channel := string(p.Channel)
-		if _, err := r.authorize(Question{identity, MayPublish, engine.Name{Text: channel}, asker}); err != nil {
+		q := Question{Identity: identity, Action: MayPublish, Name: engine.Name{Text: string(p.Channel)}, Asker: asker, AtOnce: len(b.messages) > 0}
+		_, err := r.authorize(q)
+		if errors.Is(err, ErrMustWait) {
+			send()
+			q.AtOnce = false
+			_, err = r.authorize(q)
+		}
+		if err != nil {
 			return nil, err
 		}
-		b.channel, b.identity = channel, identity
+		b.channel, b.identity = q.Name.Text, identity
 	}
 	// The spare capacity is always zero, so only these fields need writing.
 	b.messages = slices.Grow(b.messages, 1)[:len(b.messages)+1]
@@ -107,15 +116,16 @@ func startedWork(results []engine.Result) (work time.Duration) {
 // Publish takes a message that is within the session's grants and limits. Its reply comes through Protocol.AppendResult.
 func (s *Session) Publish(p Publish) error {
 	w := s.workspace()
-	err := s.stage(&w.batch, &p)
+	err := s.stage(&w.batch, &p, s.SendPublishes)
 	if err == nil {
 		w.ids = append(w.ids, p.ID)
 	}
 	return err
 }
 
-func (s *Session) stage(b *batch, p *Publish) error {
-	m, err := s.add(b, p)
+// stage adds a message to a batch, which send empties before any wait.
+func (s *Session) stage(b *batch, p *Publish, send func()) error {
+	m, err := s.add(b, p, send)
 	identity := s.Identity()
 	if err != nil || !s.registry.metered(identity) {
 		return err
@@ -128,17 +138,18 @@ func (s *Session) stage(b *batch, p *Publish) error {
 		return err
 	}
 	// The permission may not outlast the wait.
+	send()
 	if s.wait(wait); s.Closing() {
 		return errOverworked
 	}
 	b.forgetPermit()
-	_, err = s.add(b, p)
+	_, err = s.add(b, p, send)
 	return err
 }
 
-func (s *Session) add(b *batch, p *Publish) (*engine.Message, error) {
+func (s *Session) add(b *batch, p *Publish, send func()) (*engine.Message, error) {
 	s.oweCheck()
-	m, err := b.add(s.registry, s.Identity(), p, s.protocol)
+	m, err := b.add(s.registry, s.Identity(), p, s.protocol, send)
 	if err == nil && p.NoEcho {
 		m.Skip = s.subscriber.Sender()
 	}
@@ -174,9 +185,10 @@ func (s *Session) SendPublishes() {
 
 // CheckPublish checks a channel and the permission for it, for a command that will run later.
 func (s *Session) CheckPublish(channel []byte) error {
+	s.SendPublishes()
 	s.oweCheck()
 	name := engine.Name{Text: string(channel)}
-	if _, err := s.registry.authorize(Question{s.Identity(), MayPublish, name, s.protocol}); err != nil {
+	if _, err := s.askFor(MayPublish, name, s.protocol); err != nil {
 		return &nameError{err, name}
 	}
 	return nil
@@ -189,20 +201,21 @@ func (s *Session) PublishToEach(channels [][]byte, data []byte) error {
 	}
 	s.SendPublishes()
 	var b batch
-	for i, channel := range channels {
-		if err := s.stage(&b, &Publish{Channel: channel, Data: data}); err != nil {
-			return err
-		}
-		if !b.full() && i < len(channels)-1 {
-			continue
-		}
+	var failure error
+	send := func() {
 		results := b.send(s.registry.Hub)
 		s.owe(startedWork(results))
 		for _, result := range results {
-			if result.Err != nil {
-				return result.Err
-			}
+			failure = cmp.Or(failure, result.Err)
 		}
 	}
-	return nil
+	for i, channel := range channels {
+		if err := s.stage(&b, &Publish{Channel: channel, Data: data}, send); err != nil || failure != nil {
+			return cmp.Or(failure, err)
+		}
+		if b.full() || i == len(channels)-1 {
+			send()
+		}
+	}
+	return failure
 }

@@ -211,7 +211,7 @@ func (req *Request) Publish(items Items, sent func(receivers int)) error {
 		}
 		var m *engine.Message
 		if err == nil {
-			m, err = b.add(r, req.identity, &p, items)
+			m, err = b.add(r, req.identity, &p, items, nil) // the batch stays empty
 		}
 		if err != nil {
 			return &ItemError{err}
@@ -230,22 +230,34 @@ func (req *Request) Publish(items Items, sent func(receivers int)) error {
 		}
 	}
 	for p := range items.All { //nolint:errcheck // the first pass found no error
-		if _, err := b.add(r, req.identity, &p, items); err != nil { // only if a limit or a permission has changed this instant
+		var failure error
+		send := func() {
+			count -= len(b.messages)
+			failure = cmp.Or(failure, req.send(b, sent))
+		}
+		if _, err := b.add(r, req.identity, &p, items, send); err != nil { // only if a limit or a permission has changed this instant
 			b.send(req.registry.Hub)
 			return Refuse(Unavailable, "something changed in the middle of the request: %v", err)
 		}
-		if len(b.messages) < count && !b.full() {
-			continue
+		if len(b.messages) == count || b.full() || failure != nil {
+			send()
 		}
-		count -= len(b.messages)
-		results := b.send(r.Hub)
-		req.note(startedWork(results))
-		for _, result := range results {
-			if result.Err != nil {
-				return result.Err
-			}
-			sent(result.Receivers)
+		if failure != nil {
+			return failure
 		}
+	}
+	return nil
+}
+
+// send empties a batch, and reports on its messages up to the first that has failed.
+func (req *Request) send(b *batch, sent func(receivers int)) error {
+	results := b.send(req.registry.Hub)
+	req.note(startedWork(results))
+	for _, result := range results {
+		if result.Err != nil {
+			return result.Err
+		}
+		sent(result.Receivers)
 	}
 	return nil
 }

@@ -104,6 +104,7 @@ func (s *Session) Subscribe(c Subscribe, confirm func(hub.Confirmation)) error {
 
 // CheckSubscribe checks names, the permission and the limits for them, for a command that will run later.
 func (s *Session) CheckSubscribe(names []engine.Name) error {
+	s.SendPublishes()
 	_, err := s.permitAll(names)
 	return err
 }
