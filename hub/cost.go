@@ -12,6 +12,8 @@ const (
 	stepWork    = 10 * time.Nanosecond  // for each step of a search among the patterns, or among the changes to a roster
 	copyWork    = 100 * time.Nanosecond // for each delivery, beside its bytes
 
+	shortReplayWork = 10 * time.Microsecond // for each channel on a page of those
+
 	// A session's first copies of a message, and a short search, are the price of any subscription.
 	freeCopies = 4
 	freeSteps  = 1000

@@ -98,6 +98,7 @@ func (f *fanout) deliverTo(t *topic, run []engine.Message, counters *shard) (rec
 		}
 	}
 	if f.relayed {
+		t.noteUnnumbered(run)
 		f.audit.noteOwnCopies(t, run)
 	}
 	if receivers > 0 {

@@ -17,6 +17,7 @@ type SubscribeOptions struct {
 	Since    *string       // a cursor to catch up from; for channels only
 	Presence bool          // for channels only
 	View     PresenceView  // with Presence
+	Prefetch *Prefetch     // what has been done for it already, if anything
 }
 
 // A PresenceView says whose entries a subscription follows. The zero value is everyone's.
@@ -56,7 +57,9 @@ func (s *Subscriber) Prepare(name engine.Name, options SubscribeOptions) (p Pend
 	options.Latest = options.Latest || options.Interval > 0
 	p = Pending{subscriber: s, options: options, topic: h.hold(name), confirmation: Confirmation{Name: name}}
 	if p.gaps = p.topic.gaps.Load(); !name.Pattern {
-		p.confirmation.Position, err = h.engine.History.Position(name.Text)
+		if p.confirmation.Position = options.Prefetch.positionOf(p.topic, p.gaps); p.confirmation.Position.Epoch == 0 {
+			p.confirmation.Position, err = h.engine.History.Position(name.Text)
+		}
 	}
 	if err == nil && options.Presence {
 		// The list is read for all newcomers together, so this one waits for its allowance now.
@@ -145,9 +148,7 @@ func (p *Pending) enter(sub *subscription, values *queue.Latest) {
 		heir = nil // it would repeat a part of the replay
 	}
 	p.lost = replaced.latest.GiveWay(heir)
-	if position := &p.confirmation.Position; t.last.Epoch == position.Epoch {
-		position.Seq = max(position.Seq, t.last.Seq)
-	}
+	p.confirmation.Position = t.advance(p.confirmation.Position)
 	if p.slot = p.subscriber.Reserve(); values != nil && p.options.syncsInSlot() {
 		p.subscriber.Send(p.options.Synced)
 	}
@@ -193,9 +194,8 @@ func (p *Pending) catchUp(reply func(Confirmation) []byte) {
 	missed := &replay{subscriber: s, name: c.Name, after: engine.ParseCursor(*p.options.Since, c.Name.Text), through: c.Position, since: s.hub.pages.now()}
 	var onlyPage []engine.Message
 	// What a gap lost between reading the position and entering would be neither replayed nor live.
-	if c.Recovered = new(false); missed.after.Epoch != 0 && missed.after.Epoch == c.Position.Epoch &&
-		missed.after.Seq <= c.Position.Seq && p.gaps == p.topic.gaps.Load() {
-		c.Replayed, onlyPage, *c.Recovered = missed.check()
+	if c.Recovered = new(false); mayReplay(missed.after, c.Position) && p.gaps == p.topic.gaps.Load() {
+		c.Replayed, onlyPage, *c.Recovered = missed.check(p.options.Prefetch)
 	}
 	if !*c.Recovered {
 		c = p.withoutCursor(c)

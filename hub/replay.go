@@ -19,10 +19,23 @@ type replay struct {
 	opening        *queue.Feed // the history that it stands in for, if any
 }
 
-// read returns the subscriber's own copy of the next page, and moves on. The page must be released.
-func (r *replay) read() (messages []engine.Message, more bool, release func(), err error) {
+func mayReplay(after, through engine.Position) bool {
+	return after.Epoch != 0 && after.Epoch == through.Epoch && after.Seq <= through.Seq
+}
+
+// fetch returns a page that must be released, or an error.
+func (r *replay) fetch(prefetch *Prefetch) (_ *page, release func(), _ error) {
+	if p, err := prefetch.replayPage(engine.Span{Channel: r.name.Text, After: r.after, Through: r.through}); p != nil || err != nil {
+		return p, func() {}, err
+	}
 	h := r.subscriber.hub
 	p, err := h.pages.get(pageRequest{pageKey{kind: replayPage, name: r.name, after: r.after}, r.since, r.through.Seq, r.subscriber.client(), h.readReplay})
+	return p, func() { h.pages.release(p) }, err
+}
+
+// read returns the subscriber's own copy of the next page, and moves on. The page must be released.
+func (r *replay) read(prefetch *Prefetch) (messages []engine.Message, more bool, release func(), err error) {
+	p, release, err := r.fetch(prefetch)
 	if err != nil {
 		return nil, false, nil, err
 	}
@@ -37,7 +50,7 @@ func (r *replay) read() (messages []engine.Message, more bool, release func(), e
 		}
 	}
 	r.subscriber.client().ChargeRead(time.Duration(len(messages)) * copyWork)
-	return messages, more, func() { h.pages.release(p) }, nil
+	return messages, more, release, nil
 }
 
 func (h *Hub) readReplay(p *page) (err error) {
@@ -47,11 +60,11 @@ func (h *Hub) readReplay(p *page) (err error) {
 
 // check reads all of a replay without keeping it, since the reply that comes first says whether it is whole.
 // It returns how many messages there are, and the messages themselves if they are one page.
-func (r *replay) check() (count int, onlyPage []engine.Message, whole bool) {
+func (r *replay) check(prefetch *Prefetch) (count int, onlyPage []engine.Message, whole bool) {
 	limits, ahead := r.subscriber.hub.queues.Limits(), *r
 	maxBytes := int(cmp.Or(limits.Buffer.Hard, limits.MaxMemory, math.MaxInt32)) - r.subscriber.Backlog().Bytes
 	for first := true; ; first = false {
-		page, more, release, err := ahead.read()
+		page, more, release, err := ahead.read(prefetch)
 		if err != nil {
 			return 0, nil, false
 		}
@@ -68,7 +81,7 @@ func (r *replay) check() (count int, onlyPage []engine.Message, whole bool) {
 }
 
 func (r *replay) NextPage(feed *queue.Feed) (done bool, _ error) {
-	page, more, release, err := r.read()
+	page, more, release, err := r.read(nil)
 	if err != nil { // it was there a moment ago, and the live messages cannot wait for it
 		feed.Send(r.subscriber.client().Missed(r.name))
 		if r.opening != nil {

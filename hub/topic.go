@@ -67,6 +67,24 @@ func (t *topic) count(skip string) int {
 	return count
 }
 
+// advance moves a position past the messages that the members have been given. The caller holds the lock.
+func (t *topic) advance(position engine.Position) engine.Position {
+	if t.last.Epoch == position.Epoch {
+		position.Seq = max(position.Seq, t.last.Seq)
+	}
+	return position
+}
+
+// noteUnnumbered counts a run from outside as a gap if a message has no position, since no replay will bring that. The caller holds the lock.
+func (t *topic) noteUnnumbered(run []engine.Message) {
+	for i := range run {
+		if run[i].Position.Epoch == 0 {
+			t.gaps.Add(1)
+			return
+		}
+	}
+}
+
 // add takes in a member, at most so often for each channel. The caller holds the lock.
 func (t *topic) add(m member, interval time.Duration) {
 	if interval > 0 {

@@ -22,6 +22,7 @@ type Engine struct {
 	Presence    Presence
 	Revocations Revocations
 	Nodes       Nodes
+	Batches     Batches // nil if no call costs a round trip
 
 	// Ready reports, without waiting, why the engine cannot work just now.
 	Ready func() error
@@ -48,7 +49,7 @@ type History interface {
 	// Retain replaces the rules for kept messages and for the webhook. It is called before any Publish.
 	Retain(Retention)
 
-	// Position returns the present of a channel, or the zero Position if it is not kept. It settles.
+	// Position returns the present, which all kept channels share, or the zero Position if the channel is not kept. It settles.
 	Position(channel string) (Position, error)
 
 	// Since returns the first of a channel's messages that are later than after and no later than through, or

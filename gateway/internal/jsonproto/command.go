@@ -28,6 +28,7 @@ type Commands struct {
 func (c *Commands) Run(frame []byte) *session.Reason {
 	parser := &c.Parser
 	defer c.EndCommand() // a frame may have none
+	defer c.EndPrefetch()
 	if err := parser.Open(frame); errors.Is(err, wire.ErrNotUTF8) {
 		return session.NotUTF8
 	} else if err != nil {
@@ -77,6 +78,27 @@ func (c *Commands) Upcoming(yield func(session.Action, string) bool) {
 			return
 		}
 	}
+}
+
+// Intents implements session.Frame.
+func (c *Commands) Intents(yield func(hub.Intent) bool) {
+	for command := range c.Parser.Remaining {
+		switch string(command.Type) {
+		case "publish", "auth":
+			return
+		case "subscribe":
+			if command.Err == nil && !yield(hub.Intent{Channel: string(command.Channel), Since: sinceIn(command), Presence: command.Presence}) {
+				return
+			}
+		}
+	}
+}
+
+func sinceIn(command *wire.Command) *string {
+	if command.Since == nil {
+		return nil
+	}
+	return new(string(command.Since))
 }
 
 func missing(field string) error { return session.Refuse(session.BadRequest, "%q is missing", field) }
@@ -144,6 +166,7 @@ func nameIn(command *wire.Command) (name engine.Name, given, mistaken []byte) {
 // RunSubscribes runs a frame of subscribe commands until one is refused. In place of replies, confirm is called.
 func (c *Commands) RunSubscribes(frame []byte, confirm func(hub.Confirmation)) error {
 	c.NoteInput(len(frame))
+	defer c.EndPrefetch()
 	err := c.Parser.Open(frame)
 	for err == nil && !c.Closing() {
 		command := c.Parser.Next()
@@ -169,10 +192,7 @@ func (c *Commands) subscribe(command *wire.Command, confirm func(hub.Confirmatio
 	}
 	subscribe := session.Subscribe{Names: []engine.Name{name},
 		Latest: command.Latest, Interval: command.Interval, Snapshot: command.Snapshot, Presence: command.Presence,
-		History: command.History, Synced: command.Synced}
-	if command.Since != nil {
-		subscribe.Since = new(string(command.Since))
-	}
+		Since: sinceIn(command), History: command.History, Synced: command.Synced, Frame: c}
 	if command.View != nil {
 		var view struct {
 			Limit *int     `json:"limit"`

@@ -170,6 +170,7 @@ func (s *Session) SendPublishes() {
 	if w == nil || len(w.ids) == 0 {
 		return
 	}
+	s.EndPrefetch() // a later subscribe begins after these
 	results := w.batch.publish(s.registry.Hub)
 	s.owe(startedWork(results))
 	for i, result := range results {

@@ -3,6 +3,7 @@ package session
 import (
 	"sync"
 
+	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/queue"
 )
 
@@ -15,6 +16,8 @@ type workspace struct {
 	ids     [][]byte // of the publishes in the batch
 	replies []byte
 	slot    *queue.Slot // where the replies go, if they must precede deliveries
+
+	prefetch *hub.Prefetch // nil outside a frame, or a command, of several subscribes
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}

@@ -26,6 +26,7 @@ type Subscribe struct {
 	Since                      *string // a cursor
 	History                    int64   // messages for each channel
 	Synced                     bool
+	Frame                      Frame // that it is part of, or nil
 }
 
 func duration(field string, milliseconds int64, limit time.Duration) (time.Duration, error) {
@@ -70,11 +71,15 @@ func (s *Session) Subscribe(c Subscribe, confirm func(hub.Confirmation)) error {
 		for i := joined; i < len(pending); i++ {
 			pending[i].Cancel()
 		}
+		if c.Frame == nil {
+			s.EndPrefetch()
+		}
 	}()
 	for i := 0; err == nil && i < len(c.Names); i++ {
 		if c.Synced {
 			options.Synced = s.protocol.NoticeFrame(Notice{Type: SyncedNotice, Name: c.Names[i]})
 		}
+		options.Prefetch = s.prefetch(&c, i)
 		var p hub.Pending
 		if p, err = s.subscriber.Prepare(c.Names[i], options); err == nil {
 			pending = append(pending, p)

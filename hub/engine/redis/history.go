@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +25,7 @@ const (
 	deletionMark = "-" // before one of those
 )
 
-// history implements engine.History. Its Retain is in rules.go, and its Last in last.go.
+// history implements engine.History. Its Retain is in rules.go, its Since in since.go, and its Last in last.go.
 type history struct{ *node }
 
 // A streamEntry is a kept message, as lua/store.lua's describe gives it.
@@ -89,65 +88,6 @@ func (h history) Position(channel string) (engine.Position, error) {
 		return engine.Position{}, c.translate(err)
 	}
 	return presentIn(reply), c.settle()
-}
-
-// Since does not rely on counting. Each entry names the one before it and the index names the last,
-// so a hole shows however it was made: by trimming, expiry, eviction or someone's XDEL.
-//
-// A plain message invalidates all earlier cursors, since a client that had it live has no cursor to say so.
-// It is stored a moment after it was published, so the entries after through are looked at too.
-func (h history) Since(channel string, after, through engine.Position) (page []engine.Message, more bool, err error) {
-	c, rules, err := h.connectedFor(engine.Name{Text: channel})
-	if err != nil {
-		return nil, false, err
-	}
-	rule := rules.ruleFor(channel)
-	if rule == nil {
-		return nil, false, engine.ErrMissing
-	}
-	// The barrier before the first page serves the later ones too.
-	passed := c.barriers.keepersPassed.Load()
-	if passed == nil || passed.Epoch != through.Epoch || passed.Seq < through.Seq {
-		if err := c.await(c.barriers.requestKeepers()); err != nil {
-			return nil, false, err
-		}
-		passed = &through
-	}
-	for reached, end := after.Seq, uint64(math.MaxUint64); ; {
-		present, reply, err := c.read(historyScript, rules, channel, microseconds(rule.TTL), decimal(reached),
-			decimal(pageLength), decimal(engine.PageBytes), strconv.FormatBool(c.barriers.allStored.Load()))
-		if err != nil {
-			return nil, false, err
-		}
-		validFrom, last, ruleSets := number(reply[0]), number(reply[1]), number(reply[2])
-		others, entries := reply[3:3+ruleSets], reply[3+ruleSets:]
-		if present.Epoch != after.Epoch || after.Seq < validFrom ||
-			slices.ContainsFunc(others, func(text string) bool { return !keepsAsLong(text, channel, rule.TTL) }) {
-			return nil, false, engine.ErrMissing
-		}
-		for fields := range slices.Chunk(entries, streamEntryFields) {
-			s := readStreamEntry(fields, channel, present)
-			if s.seq <= reached || s.prev > reached || s.plain {
-				return nil, false, engine.ErrMissing
-			}
-			if reached = s.seq; s.seq <= through.Seq {
-				if expired(s.seq, rule.TTL, present) {
-					return nil, false, engine.ErrMissing
-				}
-				page = append(page, s.Message)
-			}
-		}
-		if end = min(end, last); end <= reached {
-			return page, false, nil
-		}
-		if len(entries) == 0 {
-			return nil, false, engine.ErrMissing
-		}
-		if reached < through.Seq { // so every entry that was read is on the page
-			c.barriers.keepersPassed.Store(passed)
-			return page, true, nil
-		}
-	}
 }
 
 func (h history) Newest(name engine.Name, from string) (page engine.Values, err error) {

@@ -35,7 +35,7 @@ const (
 	maxBackoff = time.Second
 )
 
-// A node is what the parts of the engine share: bus, history, presence, revocations and nodes.
+// A node is what the parts of the engine share: bus, history, presence, revocations, nodes and batches.
 type node struct {
 	namespace
 	target    target
@@ -77,7 +77,8 @@ func start(target target, names namespace, log *slog.Logger, receiver engine.Rec
 		return engine.Engine{}, fmt.Errorf("redis-url: %w", err)
 	}
 	n.running.Go(func() { n.stayConnected(c, err) })
-	return engine.Engine{Bus: bus{n}, History: history{n}, Presence: &n.presence, Revocations: &n.revocations, Nodes: n.nodes, Ready: n.ready, Close: n.close}, nil
+	return engine.Engine{Bus: bus{n}, History: history{n}, Presence: &n.presence, Revocations: &n.revocations, Nodes: n.nodes, Batches: batches{n},
+		Ready: n.ready, Close: n.close}, nil
 }
 
 // stayConnected reconnects until the engine closes. It begins with the result of the first attempt.

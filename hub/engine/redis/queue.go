@@ -48,6 +48,16 @@ func (q *workQueue[T]) put(item T, bytes int) (taken bool) {
 	return !q.closed
 }
 
+// putAll is put for items of no size, which reach the worker together.
+func (q *workQueue[T]) putAll(items []T) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.closed {
+		q.items = append(q.items, items...)
+		q.filled.Signal()
+	}
+}
+
 func (q *workQueue[T]) take(spare []T) (batch []T) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -76,16 +76,6 @@ func (r *rules) longestTTL(name engine.Name) (ttl time.Duration) {
 	return ttl
 }
 
-// keepsAsLong reports whether a node with the rules in text keeps a channel for ttl at least.
-func keepsAsLong(text, channel string, ttl time.Duration) bool {
-	var other rules
-	if !fromJSON(text, &other.Rules) {
-		return false
-	}
-	rule := other.ruleFor(channel)
-	return rule != nil && rule.TTL >= ttl
-}
-
 // storeArgs puts the arguments that lua/store.lua reads before a script's own.
 func (c *connection) storeArgs(r *rules, args ...string) []string {
 	return append([]string{c.server, strconv.FormatBool(c.joined.Load()), milliseconds(r.keyTTL), decimal(r.MaxChannels), decimal(r.MaxMemory)}, args...)

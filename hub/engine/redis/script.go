@@ -19,7 +19,8 @@ type script struct{ source, digest string }
 var (
 	publishScript  = newScript("store", "append", "publish")
 	positionScript = newScript("store", "position")
-	historyScript  = newScript("store", "count", "history")
+	historyScript  = newScript("store", "count", "cursors", "history")
+	shortScript    = newScript("store", "count", "cursors", "short")
 	newestScript   = newScript("store", "count", "newest")
 	sizesScript    = newScript("store", "count", "sizes")
 	rangeScript    = newScript("range")
@@ -45,11 +46,10 @@ var (
 	lapsedScript  = newScript("lost", "lapsed")
 	revokeScript  = newScript("revoke")
 	linksScript   = newScript("store", "links")
-
-	allScripts = []script{publishScript, positionScript, historyScript, newestScript, cleanupScript, markScript, checkpointScript, plainScript,
-		sizesScript, rangeScript, departuresScript, oldestScript, sentScript,
-		barrierScript, heartbeatScript, extendScript, trackScript, listScript, releaseScript, controlScript, liveScript, lapsedScript, revokeScript, linksScript}
 )
+
+// allScripts is filled by newScript, as the package starts.
+var allScripts []script
 
 func newScript(files ...string) script {
 	var source []byte
@@ -61,7 +61,9 @@ func newScript(files ...string) script {
 		source = append(source, text...)
 	}
 	digest := sha1.Sum(source)
-	return script{string(source), hex.EncodeToString(digest[:])}
+	s := script{string(source), hex.EncodeToString(digest[:])}
+	allScripts = append(allScripts, s)
+	return s
 }
 
 func (c *connection) loadScripts() error { return c.loadScriptsOn(c.commands) }

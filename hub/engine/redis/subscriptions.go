@@ -38,9 +38,26 @@ func (s *subscriptions) acquire(name engine.Name) *future {
 	return s.requested[name]
 }
 
+// acquireAll is acquire for names that share a round trip. It leaves the results to later calls of that.
+func (s *subscriptions) acquireAll(names []engine.Name) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var changes []subscriptionChange
+	for _, name := range names {
+		if s.refs[name]++; s.requested[name] == nil {
+			changes = append(changes, s.newRequest(name))
+		}
+	}
+	s.conn.subscriptionChanges.putAll(changes)
+}
+
 func (s *subscriptions) request(name engine.Name) {
+	s.conn.subscriptionChanges.put(s.newRequest(name), 0)
+}
+
+func (s *subscriptions) newRequest(name engine.Name) subscriptionChange {
 	s.requested[name] = newFuture()
-	s.conn.subscriptionChanges.put(subscriptionChange{name, true, s.requested[name]}, 0)
+	return subscriptionChange{name, true, s.requested[name]}
 }
 
 func (s *subscriptions) release(name engine.Name) {

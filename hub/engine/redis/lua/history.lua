@@ -1,18 +1,7 @@
--- Returns what decides whether a cursor is valid, and a page of the entries after it.
-local channel, ttl, after, length, bytes = take(), takeNumber(), takeNumber(), takeNumber(), takeNumber()
-local validFrom = math.max(resetSeq, unstoredBefore(take()))
-
-local reply = newReply()
-reply[3], reply[4], reply[5] = digits(validFrom), digits(lastSeq(channel) or forgottenSeq(ttl)), ''
-
--- Every set of rules that a node has had since then: under some, messages may have passed unkept.
-local fields, listed = redis.call('HGETALL', meta), {}
-for i = 1, #fields, 2 do
-  local kind, detail = fields[i]:match('^(%a+):(.*)')
-  local rules = kind == 'rules' and fields[i + 1] or kind == 'retired' and tonumber(fields[i + 1]) > after and detail
-  if rules and not listed[rules] then reply[#reply + 1], listed[rules] = rules, true end
-end
-reply[5] = digits(#reply - 5)
+-- Returns a channel's last seq, and a page of its entries after a cursor.
+local channel, ttl, after = take(), takeNumber(), takeNumber()
+addRules(after)
+addLastSeq(channel, ttl)
 
 -- Entries may be large, so each read asks for no more than would fit if all were like the largest so far.
 local start, count, largest = streamID(after), 1, 1
