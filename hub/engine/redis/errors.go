@@ -29,6 +29,7 @@ const (
 	codeReplica    = "READONLY"
 	codeNoScript   = "NOSCRIPT"
 	codeACL        = "NOPERM"
+	codeWrongType  = "WRONGTYPE"
 	codeLapsed     = "LAPSED" // from lua/presence.lua
 
 	codeMoved       = "MOVED"
@@ -46,6 +47,7 @@ var conditions = map[string]string{
 	codeFull:       "Redis is out of memory",
 	codeNoReplicas: "Redis refuses writes, since it has fewer replicas than min-replicas-to-write",
 	codeNotSaved:   "Redis refuses writes, since it cannot save to disk",
+	codeWrongType:  "a key of Sluice's in Redis holds another type",
 
 	codeMoved:       "the slot of Sluice's keys has moved to another node of the Redis Cluster",
 	codeMigrating:   slotMigrates,

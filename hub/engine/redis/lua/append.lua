@@ -1,5 +1,12 @@
 -- Stores messages. A call of Redis costs more than most of the commands, so a batch shares what it can.
 
+-- usable reports whether a key is absent, or has the type that a command counts. Any other would fail the script, and with it
+-- other channels' messages. TYPE is not in the documented ACL.
+local function usable(key, counter)
+  local count = redis.pcall(counter, key)
+  return type(count) ~= 'table' or not count.err:find('WRONGTYPE', 1, true)
+end
+
 -- takeRule reads a rule. Expiry is renewed once in each of its periods, so Redis may hold a message for one more. No reader is given it.
 local function takeRule()
   local match, keep, ttl = take(), take(), take()
@@ -20,7 +27,13 @@ local function newMessage(data, sender)
 end
 
 -- A batch has a run of messages for each channel, with the caller's index of the first.
-local function newBatch() return { channels = {}, runs = {}, byChannel = {} } end
+local function newBatch() return { channels = {}, runs = {}, byChannel = {}, lasts = {} } end
+
+-- lastIn returns a channel's last seq before the batch, as Redis prints it, or false if the index lacks the channel.
+local function lastIn(batch, channel)
+  if batch.lasts[channel] == nil then batch.lasts[channel] = redis.call('ZSCORE', ages, channel) end
+  return batch.lasts[channel]
+end
 
 local function addTo(batch, channel, rule, m, index)
   local run = batch.byChannel[channel]
@@ -77,12 +90,12 @@ local function appendRun(channel, run, last, oldText)
   if not tallies[rule.tag] then rule.tag = tagFor(rule, run[1].digits) end
   local tag, oldSize, oldOverhead, oldTag, before, period = rule.tag, parseSize(oldText)
   local renewed = last and tag == oldTag and period == rule.period
-  before = renewed and tonumber(before) or redis.call('XLEN', key)
+  before = renewed and tonumber(before) or tonumber(redis.pcall('XLEN', key)) or 0 -- addEntries replaces a key of another type
 
   local packs = rule.keep == '1' and not (renewed and memory < packingThreshold)
   local prev = last and not last:find('e', 1, true) and last or digits(tonumber(last) or forgottenSeq(rule.ttl)) -- Redis may print an exponent
   if packs then -- only the last is kept, in a block of its own
-    redis.call('XTRIM', key, 'MAXLEN', '0')
+    redis.pcall('XTRIM', key, 'MAXLEN', '0')
     prev = count > 1 and run[count - 1].digits or prev
   end
   local made = addEntries(key, packs and { run[count], rule = rule } or run, prev)
@@ -114,13 +127,12 @@ local function append(batch, started)
   local channels, runs = batch.channels, batch.runs
   if #runs == 0 then return end
   loadTallies()
-  local lasts, oldSizes = {}, redis.call('HMGET', sizes, unpack(channels))
+  local oldSizes = redis.call('HMGET', sizes, unpack(channels))
   -- The index comes first, so that a failure further on shows as a hole.
   local tops = {}
   for i, run in ipairs(runs) do
-    lasts[i] = redis.call('ZSCORE', ages, channels[i])
     tops[2 * i - 1], tops[2 * i] = run[#run].digits, channels[i]
-    if not lasts[i] then
+    if not lastIn(batch, channels[i]) then
       if started then started(run.index) end
       redis.call('ZADD', names, '0', channels[i])
       redis.call('ZADD', deadlines, digits(run.rule.deadline), channels[i])
@@ -131,7 +143,7 @@ local function append(batch, started)
 
   local newSizes, bytes = {}, 0
   for i, run in ipairs(runs) do
-    local size, added = appendRun(channels[i], run, lasts[i], oldSizes[i])
+    local size, added = appendRun(channels[i], run, batch.lasts[channels[i]], oldSizes[i])
     if size then newSizes[#newSizes + 1], newSizes[#newSizes + 2] = channels[i], size end
     bytes = bytes + added
   end

@@ -53,8 +53,12 @@ while more() do
   local newestKept, batch, overtaken = 0, newBatch(), {}
   if count > done then
     redis.call('HSET', plainCounts, channel, mark .. ' ' .. digits(count)) -- a full Redis stops here
-    local topSeq, _, _, _, topVia = newest(channel)
-    newestKept = topVia ~= 'plain' and tonumber(topSeq) or 0
+    if usable(stream(channel), 'XLEN') then
+      local topSeq, _, _, _, topVia = newest(channel)
+      newestKept = topVia ~= 'plain' and tonumber(topSeq) or 0
+    else
+      hole, done = true, count
+    end
   end
   for number = count - length + 1, count do
     local after, from, data = takeNumber(), take(), take()
@@ -64,7 +68,9 @@ while more() do
       hole, overtaken[#overtaken + 1] = true, { after = after, from = from, data = data }
     end
   end
-  if #overtaken > 0 and rule.keep ~= '1' and lastSeq(channel) then keepLate(channel, tonumber(rule.keep), rule.ttl, overtaken) end
+  if #overtaken > 0 and rule.keep ~= '1' and lastSeq(channel) and usable(late(channel), 'ZCARD') then
+    keepLate(channel, tonumber(rule.keep), rule.ttl, overtaken)
+  end
   append(batch)
   if hole then leaveHole(channel) end
 end

@@ -14,8 +14,11 @@ while more() do
   end
   local m = newMessage(take(), sender)
   -- Inside a script, each version of Redis words the ACL's refusal differently.
-  local receivers = redis.pcall('PUBLISH', prefix .. channel, envelopeStart .. m.digits .. sender.headerEnd .. m.data)
-  if type(receivers) == 'table' then
+  local receivers = (batch.byChannel[channel] or lastIn(batch, channel) or usable(stream(channel), 'XLEN')) and
+    redis.pcall('PUBLISH', prefix .. channel, envelopeStart .. m.digits .. sender.headerEnd .. m.data)
+  if not receivers then
+    reply[#reply + 1] = redis.error_reply('WRONGTYPE ' .. stream(channel) .. ' is not a stream')
+  elseif type(receivers) == 'table' then
     reply[#reply + 1] = redis.error_reply('NOPERM ' .. receivers.err)
   else
     if rule.keep == '0' then

@@ -189,7 +189,7 @@ local function evict(steps, looks)
     local channel
     channel, looks = oldest(fullest(tooMany and 'channels' or 'bytes'), looks)
     if not channel then return true end
-    local length = redis.call('XLEN', stream(channel))
+    local length = tonumber(redis.pcall('XLEN', stream(channel))) or 0 -- a key of another type goes whole
     if tooMany or length < 2 then
       evicted = math.max(evicted, forget(channel))
     else
