@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math"
+	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/labstack/echo/v4"
@@ -16,7 +18,15 @@ import (
 )
 
 func (g *Gateway) listHistory(c echo.Context, request *session.Request) error {
-	query := c.QueryParams()
+	query, err := url.ParseQuery(c.QueryString())
+	if err != nil {
+		return session.Refuse(session.BadRequest, "the query has a semicolon, or a %% that begins no escape")
+	}
+	for key := range query {
+		if !slices.Contains([]string{"channel", "pattern", "last", "limit", "after"}, key) {
+			return session.Refuse(session.BadRequest, "the parameter %.40q is not known: there are channel, pattern, last, limit and after", key)
+		}
+	}
 	if len(query["channel"])+len(query["pattern"]) != 1 {
 		return session.Refuse(session.BadRequest, "give one channel or one pattern, as in ?channel=room.1&last=10")
 	}

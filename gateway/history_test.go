@@ -116,6 +116,10 @@ func TestHistoryOverHTTP(t *testing.T) {
 		n.call("GET /api/history?"+query, ann, "", http.StatusBadRequest, coded("bad_request"))
 	}
 
+	n.call("GET /api/history?channel=series.a&lsat=1", ann, "", http.StatusBadRequest,
+		`{"message":"the parameter \"lsat\" is not known: there are channel, pattern, last, limit and after"}`)
+	n.call("GET /api/history?channel=series.a&last=%", ann, "", http.StatusBadRequest, coded("bad_request"))
+
 	for range 60 {
 		n.publish("series.b", "9")
 	}

@@ -158,3 +158,11 @@ func TestPresenceLookup(t *testing.T) {
 		t.Errorf("1,001 users got %d %s", got.Status, got.Body)
 	}
 }
+
+func TestAViewWithAnUnknownFieldIsRefused(t *testing.T) {
+	c := overHTTP(t, nil).join(gt.User("ann", "room"))
+	refusal := c.Refused("bad_request", `"type":"subscribe","channel":"room","presence":{"limt":5}`)
+	if got := refusal.Get("message").Str; !strings.Contains(got, `"limt"`) {
+		t.Errorf("the refusal does not name the field: %s", got)
+	}
+}

@@ -194,16 +194,27 @@ func (c *Commands) subscribe(command *wire.Command, confirm func(hub.Confirmatio
 		Latest: command.Latest, Interval: command.Interval, Snapshot: command.Snapshot, Presence: command.Presence,
 		Since: sinceIn(command), History: command.History, Synced: command.Synced, Frame: c}
 	if command.View != nil {
-		var view struct {
-			Limit *int     `json:"limit"`
-			Users []string `json:"users"`
+		var err error
+		if subscribe.View, err = parseView(command.View); err != nil {
+			return err
 		}
-		if json.Unmarshal(command.View, &view) != nil {
-			return session.Refuse(session.BadRequest, `"presence" is true, or has a number as "limit" or a list of names as "users"`)
-		}
-		subscribe.View = hub.PresenceView(view)
 	}
 	return c.Subscribe(subscribe, confirm)
+}
+
+// parseView refuses an unknown field, since a misspelt one would bring the whole list.
+func parseView(text []byte) (hub.PresenceView, error) {
+	var view struct {
+		Limit *int     `json:"limit"`
+		Users []string `json:"users"`
+	}
+	err := json.Unmarshal(text, &view, json.RejectUnknownMembers(true))
+	if fault, is := errors.AsType[*json.SemanticError](err); is && errors.Is(err, json.ErrUnknownName) {
+		err = session.Refuse(session.BadRequest, `"presence" has "limit" or "users", and %.40q is not known`, fault.JSONPointer.LastToken())
+	} else if err != nil {
+		err = session.Refuse(session.BadRequest, `"presence" is true, or has a number as "limit" or a list of names as "users"`)
+	}
+	return hub.PresenceView(view), err
 }
 
 func (c *Commands) confirmSubscribe(id []byte) func(hub.Confirmation) {
