@@ -1,15 +1,3 @@
-// Package auth turns a token into an identity: who the client is, and which channels it may use.
-//
-// No error or log line of this package holds any part of a token or of a secret.
-//
-// Other programs may rely on Sign, Token and Grants. All else is exported for the gateway, and may change.
-//
-// # Lock order
-//
-// There are three locks, and none is held while another is taken, across a fetch, or while the Logger is called.
-// Verifier.mu orders Reload and Close. remoteKeys.mu guards the state of fetching, and of the methods of a Verifier
-// only Verify takes it. tokenCache.mu is for VerifyCached. The others take no lock, and an Identity has none.
-// Verify may wait for a fetch, and Reload and Close for a cancelled one to end: call them under no lock that a session needs.
 package auth
 
 import (

@@ -6,6 +6,11 @@
 //	…
 //	mux.Handle("/realtime/", http.StripPrefix("/realtime", g))
 //	g.Publish("orders.42", []byte(`{"status":"paid"}`))
+//
+// This package has the settings and the routes, and joins the parts: the transports under internal/ give commands to
+// sessions, which share one hub on one engine.
+//
+// Only the names in docs/embedding.md, and the types that they use, are stable. That page also says what your server must do.
 package gateway
 
 import (
@@ -118,6 +123,7 @@ func (g *Gateway) Serve(server *http.Server, listener net.Listener) error {
 func (g *Gateway) Metrics() http.Handler { return g.metrics }
 
 // Publish sends a message that has no sender, and returns how many copies were queued on this node.
+// It needs no grant, and has no rate limit.
 // Data that is JSON reaches browsers as that JSON, other text as a string, and anything else in base64.
 func (g *Gateway) Publish(channel string, data []byte) (receivers int, err error) {
 	err = g.sessions.Trusted().Publish(&session.One{Channel: []byte(channel), Data: data}, func(n int) { receivers = n })
@@ -131,6 +137,7 @@ func (g *Gateway) Delete(channel string) (receivers int, err error) {
 }
 
 // Recheck does what POST /api/recheck does, for a user, a channel or both. The other may be "".
+// Once it returns nil, nothing published later reaches a user who has lost the channel. After an error, call it again.
 func (g *Gateway) Recheck(user, channel string) error {
 	if user == "" && channel == "" {
 		return session.Refuse(session.BadRequest, `say what has changed, as in {"sub":"alice"}, {"channel":"room.1"} or both`)

@@ -49,9 +49,10 @@ type Options struct {
 	WebhookGrace time.Duration `group:"Your backend" help:"How long a user may be away before that is told."`
 	HookSecret   string        `secret:"" group:"Your backend" placeholder:"KEY" help:"whsec_ and base64. It signs the requests to both, as Standard Webhooks."`
 
-	// Authorize stands in for AuthorizeURL. It returns those of the channels that the user may use, as plain names. It has two seconds.
+	// Authorize stands in for AuthorizeURL. It returns those of the channels that the user may use, as plain names.
+	// It is called from many goroutines, has two seconds, and must return when ctx ends.
 	Authorize func(ctx context.Context, user string, channels []string) (auth.Grants, error) `kong:"-"`
-	// Webhook stands in for WebhookURL. After an error it gets the same events again.
+	// Webhook stands in for WebhookURL. After an error it gets the same events again. It has ten seconds, and must return when ctx ends.
 	Webhook func(ctx context.Context, events []PresenceEvent) error `kong:"-"`
 
 	RedisURL              string   `name:"redis-url" secret:"" group:"Cluster" placeholder:"URL" help:"Joins a cluster on this Redis. Needs redis-prefix or redis-channels."`
@@ -111,6 +112,7 @@ func withinMemoryLimit(usual Size, part int64) Size {
 }
 
 // Defaults returns the default settings. They need a key, or Dev, to be complete. The two budgets of memory follow Go's limit.
+// No file or variable is read.
 func Defaults() Options {
 	return Options{
 		StateDir:     "sluice-state",

@@ -17,6 +17,7 @@ const (
 
 // ServeRESP serves the Redis protocol on the listener, which may be a TLS one, and closes it in the end.
 // It returns nil when Shutdown is called, and otherwise the error that the listener failed with for good.
+// Under Dev it refuses other machines, as the routes do.
 func (g *Gateway) ServeRESP(listener net.Listener) error {
 	defer listener.Close()
 	stopWatching := context.AfterFunc(g.running, func() { listener.Close() })

@@ -1,8 +1,3 @@
-// Package hub routes messages and presence to subscribers' queues, as Redis's pub/sub does.
-// It knows no socket, HTTP or token, and is handed its encoders.
-//
-// A message is queued on its publisher's goroutine, under its shard's lock or its topic's, which gives every
-// subscriber one order. docs/architecture.md has the order of all locks.
 package hub
 
 import (

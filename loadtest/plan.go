@@ -1,7 +1,3 @@
-// Package loadtest puts a gateway under load over the network, and checks every message that it delivers.
-//
-// One goroutine publishes, taking the channels in turn. So a message's number gives its channel and its place
-// there, and the count of messages published says exactly what each reader should get.
 package loadtest
 
 import (

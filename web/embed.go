@@ -1,5 +1,9 @@
 // Package web holds the built browser files: the client, the console and the demos.
 // They are committed, so that building the gateway needs no Node; `npm run build` renews them.
+//
+// src/ is the client, with its hooks and its gateway for tests. build.mjs shortens the properties that it lists as internal,
+// to keep the client within its size. `npm test` runs it in Chromium against a real gateway, and then again through
+// an nginx that strips Upgrade and takes two nodes in turn.
 package web
 
 import (

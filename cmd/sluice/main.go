@@ -1,4 +1,7 @@
 // Sluice is a WebSocket real-time gateway. This is its command line.
+//
+// The settings are declared once, by the tags of gateway.Options. This package adds what belongs to a process:
+// listeners, certificates, signals, and the pacing of Go's collector.
 package main
 
 import (

@@ -1,8 +1,3 @@
-// Package queue holds what each connection has yet to send, under the slow-socket rules and one memory budget.
-// It knows no channel and no socket: anything that calls Unsent and Sent can drain a queue.
-//
-// Locks are taken in this order: the eviction's, a queue's, a piece's or the rounds' or the budget's. No two queues' locks are held at once.
-// Under a queue's lock run only Writer.Wake, a Run's and a Batch's encoders, the maker of a Latest's Source, Opening.Kept, and the Group's written function.
 package queue
 
 import (

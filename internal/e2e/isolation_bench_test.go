@@ -16,6 +16,9 @@ import (
 	"github.com/sluice/sluice/loadtest"
 )
 
+// These benchmarks report the p99 latency of a few honest clients, the bystanders, while others try to take the node,
+// and the gateway's peak memory. It runs as a process of its own, so that the load's memory is not counted.
+
 const loadTime = 4 * time.Second
 
 func scenario(b *testing.B, name string) loadtest.Plan {

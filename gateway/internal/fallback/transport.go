@@ -1,7 +1,3 @@
-// Package fallback carries the JSON protocol where a WebSocket cannot be opened. Events go down in one event stream.
-// What would go up the socket is cut into pieces, each a numbered POST, which any node passes to the stream's own.
-//
-// docs/protocol.md has the format.
 package fallback
 
 import (

@@ -1,4 +1,7 @@
 // Package hooks calls the application's backend: to ask about private rooms, and to say who came and went.
+//
+// Each hook is a function, which an embedder gives or [OverHTTP] makes of a URL, so both have the same timeouts, metrics and log.
+// A call is one attempt: package rooms decides when to ask again, and the engine when to send events again.
 package hooks
 
 import (

@@ -1,4 +1,8 @@
 // Package httpconn bounds the connections that net/http serves, and what they hold before a handler sees them.
+//
+// At the limit on connections, a new one closes an old one, so health checks and publishes are still answered in a flood.
+// Headers and TLS handshakes count against the memory budget, as a client's without a token until one is verified.
+// On HTTP/2 each request counts by itself, since a proxy shares one connection between users.
 package httpconn
 
 import (

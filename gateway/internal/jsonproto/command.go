@@ -1,4 +1,7 @@
 // Package jsonproto is the JSON protocol, whatever carries it: commands become calls of a session, and events become text.
+//
+// WebSockets, the fallback and SSE all run their commands here, so an option means the same in each.
+// Package wire parses, and package session decides. docs/protocol.md has the commands and the events.
 package jsonproto
 
 import (

@@ -1,5 +1,8 @@
 // Package resp is the Redis-protocol interface: Redis's pub/sub commands in, its replies out, in RESP2 or RESP3.
 //
+// A connection is a session like any other, whose password is a token. The protocol has no words for a gap or for a
+// subscription that has ended, so either closes the connection. It has no heartbeat either.
+//
 // Where Redis's versions differ, it does as the newer ones do.
 package resp
 

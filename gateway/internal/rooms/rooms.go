@@ -1,5 +1,13 @@
 // Package rooms is the source of permission for channels that no grant covers: it asks the application's backend, and remembers its answers.
 //
+// The channels of one frame share a call. A user's sessions and requests on a node share the answers, refusals too.
+// When an answer expires it is asked for again if it is in use, and stands until the backend says otherwise.
+//
+// A recheck voids answers, and returns only once nothing is delivered by a void one. Subscriptions that it cannot
+// come to in time are paused, and go on with a gap if they are still allowed.
+//
+// Nothing is stored. A node that may have missed a recheck, as when it has lost Redis, asks everything again.
+//
 // The lock of Rooms is held alone, apart from the memory budget's.
 package rooms
 

@@ -1,7 +1,3 @@
-// Package session is the one command layer: a session's life, its commands and their replies, and the permission
-// and the limits for each, the same for every transport. It parses and encodes nothing.
-//
-// docs/architecture.md has the order of all locks.
 package session
 
 import (

@@ -83,7 +83,7 @@ func (s *Session) Subscribe(c Subscribe, confirm func(hub.Confirmation)) error {
 		var p hub.Pending
 		if p, err = s.subscriber.Prepare(c.Names[i], options); err == nil {
 			pending = append(pending, p)
-		} else if i > 0 { // docs/redis-port.md promises a close here
+		} else if i > 0 { // clients of the Redis port have been promised a close here since the first release
 			s.Close(Gap, "cause", err.Error())
 		}
 	}

@@ -2,6 +2,10 @@
 //
 // An HTTP/1 connection is taken over from net/http, and then costs what a WebSocket does. Any other
 // response is made to look like a connection. Either way the socket package writes it, under the same rules.
+//
+// A [Reader] answers nothing. So its signs of life, and how far it is under latest, go by what its connection takes.
+// It comes back with its last event's id, and for each name gets all that it missed or a gap; id.go says which.
+// EventSource gives up after any status but 200, so one that is coming back gets a passing refusal as an event.
 package sse
 
 import (

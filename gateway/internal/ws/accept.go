@@ -2,6 +2,12 @@
 //
 // The library does the handshake, the reading, and the answers to control frames. Data frames are made once
 // by the hub's formats and go around it; what it writes itself joins them in the session's queue.
+//
+// The library runs on a stand-in for the socket, and has no state between messages. So a connection borrows it, and its
+// buffers, only while there is input. library_test.go states what this needs of the library, and fails on any other version.
+//
+// Compression goes around the library too. deflate.go makes frames that refer to nothing outside their piece, so that readers
+// can share them, and inflate.go waits for a whole message. No connection holds a compressor or an inflater.
 package ws
 
 import (

@@ -1,19 +1,3 @@
-// Package redis is the hub's engine on Redis: one server, a primary under Sentinel, or one primary of a Cluster.
-// docs/cluster.md describes what is in Redis.
-//
-// A node holds what outlasts an outage: the subscriptions, presence entries and revocations that the hub wants.
-// Everything else belongs to a connection, which is never repaired. After any loss the node opens
-// a new one, restores Redis from its own state, and reports a gap.
-//
-// # Locks
-//
-// No lock is held across a network call or a call to the Receiver. Work that must not overlap belongs to
-// one of the connection's goroutines, and others reach it through a workQueue. The order is:
-//
-//	subscriptions.mu → workQueue.mu
-//	presence.mu → workQueue.mu
-//
-// wantedPatterns.mu, revocations.mu, nodes.mu, staleNames.mu and watermarks.mu are each held alone.
 package redis
 
 import (
