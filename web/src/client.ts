@@ -23,7 +23,10 @@ function checkCount(option: string, count: number | undefined) {
   }
 }
 
-/** Connects to a gateway's `/ws`, and stays connected until `close()`. In a page the URL may be relative. */
+/**
+ * Connects to a gateway's `/ws`, and stays connected until `close()`.
+ * The URL may be `ws:`, `wss:`, `http:`, `https:` or, in a page, relative.
+ */
 export function connect<Types extends object = Channels>(
   url: string | URL,
   options: ConnectOptions = {},

@@ -9,7 +9,11 @@ export type Status = "connecting" | "connected" | "reconnecting" | "closed"
 
 export type Transport = "websocket" | "http"
 
-/** An empty answer means that nobody is signed in. `force` asks for a new token rather than a cached one. */
+/**
+ * An empty answer means that nobody is signed in. `force` asks for a new token rather than a cached one.
+ * It is set after a refusal, after expiry and on `refresh()`.
+ * A call that fails, or takes over 30 seconds, is made again with back-off.
+ */
 export type TokenSource = (request: { force: boolean }) => Token | Promise<Token>
 export type Token = string | null | undefined
 
@@ -19,13 +23,16 @@ export interface ErrorOptions {
 }
 
 export interface ConnectOptions extends ErrorOptions {
-  /** Asked on each connection and before each expiry. A plain string cannot be renewed. */
+  /**
+   * Asked on each connection and before each expiry. A plain string cannot be renewed.
+   * A client belongs to its first user: given another's token, it reports `unauthorized` and does not reconnect as them.
+   */
   token?: TokenSource | Token
   /** Milliseconds of silence before a ping; a third as many again, and the link counts as dead. Default 15,000. */
   pingInterval?: number
   /** Uses this one alone. By default the client uses HTTP while WebSockets do not work. */
   transport?: Transport | undefined
-  /** The constructor to use where there is no global one, as in Node before version 22. */
+  /** The constructor to use where there is no global one, as in Node before version 22. With none, the client uses HTTP. */
   WebSocket?: new (
     url: string,
     protocol: string,
@@ -54,13 +61,23 @@ export interface Message<Data = unknown> {
 export type Listener<Data = unknown> = (message: Message<Data>) => void
 
 export interface SubscribeOptions extends ErrorOptions {
-  /** Only each channel's newest value matters: open with it, skip ahead when behind, pause in a hidden tab. */
+  /**
+   * Only each channel's newest value matters: open with it, skip ahead when behind, pause in a hidden tab.
+   * Beside a plain listener or a `watch` on the same name it skips nothing. Those, `presence` and `typing` keep it from pausing.
+   */
   latest?: boolean | undefined
-  /** At most one value per channel in this many milliseconds. Implies `latest`. */
+  /** At most one value per channel in this many milliseconds. Implies `latest`. Outside 0 to 3,600,000 it throws. */
   interval?: number | undefined
-  /** Opens with the last kept messages of each channel, at most this many, oldest first. */
+  /**
+   * Opens with the last kept messages of each channel, at most this many, oldest first.
+   * They are handed over once all have arrived. After a gap, the listener gets those that it has not heard,
+   * though a message without a `cursor` may come again, with those before it. Anything but a whole number throws.
+   */
   history?: number | undefined
-  /** Opens with what followed this cursor. If that cannot be done, `onGap` is called and `history` applies. */
+  /**
+   * Opens with what followed this cursor. If that cannot be done, `onGap` is called and `history` applies.
+   * It never can with a pattern, `latest` or `interval`.
+   */
   since?: string | null | undefined
   /**
    * The opening messages have all been heard. It is called again after each interruption.
@@ -86,21 +103,28 @@ export interface Person<State = unknown> {
   user: string
   /** This is the client's own user. */
   self: boolean
-  /** The state from the tab that changed last. */
+  /** The state from the tab that changed last. Their client chose it, so trust only `user`. */
   state: State
   /** How many of their sessions are here. */
   sessions: number
 }
 
-/** Which part of a long list to follow. The default is everyone. */
+/**
+ * Which part of a long list to follow. The default is everyone.
+ * Listeners on one channel share the largest `limit`, or all of their `users`. The client still receives everyone
+ * if there is a listener with neither, a `typing`, more than 1,000 `users`, or both `users` and a `limit` above 0.
+ */
 export interface PresenceView {
-  /** At most this many people. 0 only counts them. */
+  /** At most this many people, who may not include this user. 0 only counts them. Anything but a whole number throws. */
   limit?: number | undefined
   /** Only these users. */
   users?: readonly string[] | undefined
 }
 
-/** `total` counts everyone in the channel, listed or not. */
+/**
+ * Gets the whole list on each change, sorted by `id`. `total` counts everyone in the channel, listed or not.
+ * Under `limit` or `users`, that may include someone who is only typing there.
+ */
 export type PresenceListener<State = unknown> = (people: Person<State>[], counts: { total: number }) => void
 
 export interface PresenceOptions<State> extends PresenceView, ErrorOptions {
@@ -109,14 +133,18 @@ export interface PresenceOptions<State> extends PresenceView, ErrorOptions {
 }
 
 export interface Presence<State = unknown> {
-  /** Joins the list or changes this client's state in it. `undefined` leaves the list but keeps looking on. */
+  /**
+   * Joins the list or changes this client's state in it. `undefined` leaves the list but keeps looking on.
+   * A state is up to 4 KB of JSON. At most one is sent in 50 ms, and always the last.
+   * After a sign-out, the client stays off the list until the next call.
+   */
   set(state: State | undefined): void
   /** Leaves the list and stops listening. */
   stop: Stop
 }
 
 export interface Typing {
-  /** Call it on every keystroke; it throttles itself. */
+  /** Call it on every keystroke: it sends at most once in 2 seconds. It needs the presence or the publish grant. */
   keystroke(): void
   /** Stops showing as typing now. Silence, a disconnect and a `publish` on the channel do so too. */
   clear(): void
@@ -135,6 +163,10 @@ export interface Client<out Types = Channels> {
   readonly transport: Transport
   /** Hears of each change of `status`. */
   onStatus(listener: (status: Status) => void): Stop
+  /**
+   * Listens to a channel, across reconnects. A refusal is reported once, and tried again after each renewal,
+   * reconnect and recheck. `Data` checks nothing at run time. A name that is not a string throws.
+   */
   subscribe<Data = unknown, Name extends string = string>(
     channel: Name,
     listener: Listener<ChannelData<Types, Name, Data>>,
@@ -148,10 +180,14 @@ export interface Client<out Types = Channels> {
   ): Stop
   /**
    * Runs `refetch` once subscribed, on each message, and after each gap or reconnect, with at most one run
-   * going and one waiting. A run that fails is reported, and tried again with back-off.
+   * going and one waiting. So return its promise. A run that fails is reported, and tried again with back-off.
    */
   watch(channel: string, refetch: () => unknown, options?: ErrorOptions): Stop
-  /** Rejects with the code `offline` when not connected. Only the first attempt to connect is waited for. */
+  /**
+   * Rejects with the code `offline` when not connected. Only the first attempt to connect is waited for.
+   * It also does if the link ends before the reply, and the message may then have been delivered.
+   * One over `max-message-size` is not sent, and rejects with `too_large`. `receivers` counts one node's copies.
+   */
   publish<Name extends string>(
     channel: Name,
     data: PublishData<Types, Name>,
@@ -159,16 +195,26 @@ export interface Client<out Types = Channels> {
   ): Promise<{ receivers: number }>
   /** Forgets what a channel has kept, and tells its subscribers. It needs the publish grant, and fails as `publish` does. */
   delete(channel: string): Promise<{ receivers: number }>
-  /** Lists who is in a channel, this user included. */
+  /**
+   * Lists who is in a channel, this user included.
+   * The list is held for 5 seconds of an interruption. It empties after that, on a refusal and on `close()`.
+   * Each call with a state, and each active `typing`, takes one of a session's 16 entries in the channel.
+   */
   presence<State = unknown>(
     channel: string,
     listener: PresenceListener<State>,
     options?: PresenceOptions<State>,
   ): Presence<State>
-  /** Lists the others who are typing in a channel, and tells them when this user is. */
+  /**
+   * Lists the others who are typing in a channel, and tells them when this user is.
+   * The list empties on any interruption. A typist whose link goes silent leaves it within 5 seconds.
+   */
   typing(channel: string, listener: (people: Person[]) => void, options?: ErrorOptions): Typing
-  /** Gets a new token now, after the user's rights have changed. Resolves once the gateway has accepted it. */
+  /**
+   * Gets a new token now, after the user's rights have changed. Resolves once the gateway has accepted it.
+   * Refused subscriptions then start, and those that are no longer granted end.
+   */
   refresh(): Promise<void>
-  /** Ends the client for good, and forgets its token, subscriptions and presence. */
+  /** Ends the client for good, and forgets its token, subscriptions and presence. No listener is called afterwards. */
   close(): void
 }

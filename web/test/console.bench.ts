@@ -1,4 +1,5 @@
 // How promptly the console answers while it follows a flood and lists a full cluster's sessions.
+// Its 15,000 sessions need a descriptor limit (`ulimit -Hn`) above that number.
 import { setTimeout as sleep } from "node:timers/promises"
 import { expect, onTestFinished, test } from "vitest"
 import {

@@ -2,7 +2,7 @@ import type { Message } from "../index.js"
 import type { Collection } from "./collect.js"
 
 export interface Point<Data = unknown> {
-  /** When it was published, in the milliseconds of this device's `Date.now()`. */
+  /** When it was published, in the milliseconds of this device's `Date.now()`. It is late by the link's delay. */
   readonly time: number
   readonly data: Data
 }

@@ -76,6 +76,7 @@ const statusSource: Source<Status> = (client, show) => {
 
 const noUpdates = () => () => {}
 
+/** The client's status. On the server it is `connecting`. */
 export function useStatus(): Status {
   const client = useClient()
   // Hydration must see what the server rendered, though a shared client may have connected by then.
@@ -87,7 +88,12 @@ export function useStatus(): Status {
   return useLive(statusSource) ?? first
 }
 
-/** The channel's `history` and its messages since the component mounted, oldest first. */
+/**
+ * The channel's `history` and its messages since the component mounted, oldest first.
+ * A deletion empties the list. So does a new name, `limit`, `latest`, `interval` or `history`.
+ * `since` is read only when the subscription starts.
+ * In a hidden `<Activity>` it stops listening and keeps the list. Once shown, it goes on and calls `onGap`.
+ */
 export function useChannel<Data = unknown, Channel extends string = string>(
   channel: Name<Channel>,
   options: ChannelOptions = {},
@@ -101,7 +107,10 @@ export function useChannel<Data = unknown, Channel extends string = string>(
   return useLive(source) ?? NONE
 }
 
-/** The newest data of each channel that matches the pattern, by channel. */
+/**
+ * The newest data of each channel that matches the pattern, by channel.
+ * A deleted channel is dropped. With `latest`, `interval` or `history`, so is one that a new opening lacks.
+ */
 export function usePattern<Data = unknown, Pattern extends string = string>(
   pattern: Name<Pattern>,
   options: PatternOptions = {},

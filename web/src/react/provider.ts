@@ -10,7 +10,10 @@ export type SluiceProviderProps = { children?: ReactNode } & (
 /** `null` means that there is no provider, and `undefined` that it has not connected yet. */
 const ClientContext = createContext<Client | undefined | null>(null)
 
-/** Connects to `url` once mounted and closes on unmount, or shares a `client` that stays the caller's to close. */
+/**
+ * Connects to `url` once mounted and closes on unmount, or shares a `client` that stays the caller's to close.
+ * A new `url` or token string reconnects, and a new token function does not. So give it the user's id as `key`.
+ */
 export function SluiceProvider({ children, client, url, ...options }: SluiceProviderProps): ReactNode {
   const current = useCurrent<ConnectOptions>(options)
   // A new function each render must not reconnect, but a new string is a new identity.
