@@ -135,7 +135,8 @@ export async function runFragment(app, tab, { language, code }, values) {
   })
   await tab.page.evaluate(`(async () => {\n${outputFiles[0].text}\n})()`)
 
-  const onlyTypes = (await transform(code, { loader: language, minify: true })).code === ""
+  const compiled = await transform(code, { loader: language, minify: true })
+  const onlyTypes = /^(import"[^"]+";)*\s*$/.test(compiled.code)
   await until(() => {
     if (onlyTypes || tab.faults.length > 0) return
     expect([...tab.unanswered]).toEqual([])
