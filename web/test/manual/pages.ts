@@ -117,7 +117,15 @@ export const SCENARIOS = {
     },
   },
 
-  "docs/client.md": { steps: { fetchToken: delivers("orders.42", "render", String) } },
+  "docs/client.md": {
+    steps: {
+      fetchToken: delivers("orders.42", "render", String),
+      "/realtime-token": (reader, follow, code) =>
+        delivers("room.1", "append")(reader, () =>
+          follow(code.replace("/realtime-token", "/dev/token?sub=alice")),
+        ),
+    },
+  },
 
   "docs/cluster.md": {
     setUp: (reader) => reader.run(`${START_REDIS}\n${KEEP_ALL}`),
@@ -135,6 +143,7 @@ export const SCENARIOS = {
   "docs/console.md": { setUp: (reader) => reader.run(EXPORT_KEY) },
 
   "docs/dashboard.md": {
+    setUp: (reader) => reader.run(START_REDIS),
     steps: {
       async "npx esbuild"(reader, follow) {
         await follow()
@@ -157,6 +166,14 @@ export const SCENARIOS = {
         expect(await tab.calls("loadSavedAnswer")).toEqual([])
         await reader.publish("answer.7", { n: 9, text: "!" })
         await called(tab, "loadSavedAnswer", 7)
+        // The next gateway would refuse them.
+        await Promise.all([tab.page.close(), reader.tab.page.close()])
+      },
+      async "--sub collector"(reader, follow) {
+        const token = await outputOf(reader, "sluice token --sub alice --subscribe 'metrics.*'")
+        const socket = await reader.subscribe("metrics.cpu", token)
+        await follow()
+        await socket.next({ from: "collector", data: 55 })
       },
     },
   },
