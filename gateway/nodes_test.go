@@ -236,6 +236,24 @@ func TestNodesThatDoNotAnswerAreNamed(t *testing.T) {
 	}
 }
 
+func TestANodeWhoseLeaseHasLapsedIsNamedAsLost(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	near := startMember(t, redis.URL)
+	near.await("GET /api/nodes", http.StatusOK, `{"partial":null,"lost":null}`)
+
+	const id = "HUNGAAAAAAAA"
+	redis.CLI("ZADD", leases, fmt.Sprint(time.Now().Add(-time.Minute).UnixMicro()), id+"0AAAAAAAAAAAAA")
+	gt.Await(t, "the node to be named, with the end of its lease", func() bool {
+		nodes := near.whole("/api/nodes")
+		lost := nodes.Get("lost." + id)
+		return lost.Exists() && time.Since(lost.Time()) > 59*time.Second && nodes.Get("items.#").Int() == 1
+	})
+
+	lease(redis, id+"0BBBBBBBBBBBBB") // it has come back, on a new connection
+	near.await("GET /api/nodes", http.StatusOK, `{"unanswered":["`+id+`"],"lost":null}`)
+}
+
 func TestANodeWithoutRedisAnswersForItself(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t)

@@ -29,13 +29,25 @@ func (g *Gateway) listNodes(c echo.Context, _ *session.Request) error {
 			unanswered = append(unanswered, outcome.Node)
 		}
 	}
-	list := wire.List(beginPartial(err != nil, unanswered).String("self", g.id()), "items", outcomes, func(dst []byte, outcome peers.Outcome) []byte {
+	head := beginPartial(err != nil, unanswered).String("self", g.id())
+	if err == nil {
+		head = g.withLostNodes(head)
+	}
+	list := wire.List(head, "items", outcomes, func(dst []byte, outcome peers.Outcome) []byte {
 		if outcome.Err != nil {
 			return wire.Object(append(dst, '{')).String("id", outcome.Node).String("error", outcome.Err.Error()).End()
 		}
 		return appendValue(dst, outcome.Rows[0])
 	})
 	return c.JSONBlob(http.StatusOK, append(list.End(), '\n'))
+}
+
+// withLostNodes names the nodes that have lately gone silent. They are no longer listed or asked, so nothing else shows them.
+func (g *Gateway) withLostNodes(answer wire.Object) wire.Object {
+	if lost := g.peers().Lost(); len(lost) > 0 {
+		return answer.Raw("lost", encode(lost))
+	}
+	return answer
 }
 
 func (g *Gateway) stats() echo.Map {

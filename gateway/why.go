@@ -45,8 +45,8 @@ func (g *Gateway) explain(c echo.Context, request *session.Request) error {
 	}
 	if listErr != nil {
 		report = report.String("cutOff", listErr.Error())
-	} else if lost := g.peers().Lost(); len(lost) > 0 {
-		report = report.Raw("lost", encode(lost))
+	} else {
+		report = g.withLostNodes(report)
 	}
 	report = wire.List(report, "sessions", rows[findingRow], appendValue)
 	report = wire.List(report, "endings", rows[endingRow], appendValue)

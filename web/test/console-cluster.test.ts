@@ -44,7 +44,8 @@ function holdLease(redis, node) {
   const run = (...command) =>
     execFileSync("redis-cli", ["-s", redis.socket, ...command], { encoding: "utf8" }).trim()
   const [key, lease] = [run("KEYS", "*:nodes"), `${node.id}0HELD`]
-  expect(run("ZADD", key, String(Date.now() + 3_600_000), lease)).toBe("1")
+  const endInMicroseconds = 1000 * (Date.now() + 3_600_000)
+  expect(run("ZADD", key, String(endInMicroseconds), lease)).toBe("1")
   return () => run("ZREM", key, lease)
 }
 
@@ -129,12 +130,17 @@ test("says which node does not answer, and claims nothing about it", { timeout: 
   endLease()
   await notices(page).toContain(`${short(hung)} has stopped or lost contact`)
   await page.goBack()
-  await textOf(region(page, "Delivery")).toContain(`Node ${short(hung)} was given up`)
+  await textOf(region(page, "Delivery")).toContain(`Node ${short(hung)} was lost`)
+
+  const later = await openConsole(browser, first)
+  await health(later).toBe("1 node lost")
+  await problems(later).toMatch(new RegExp(`^Node ${short(hung)} was lost at [\\d:]{8}.*not shown`))
 
   await link(page, "Overview").click()
   hung.signal("SIGCONT")
   await textOf(rowOf(page, hung)).toContain("Ready")
   await problems(page).toBe("")
+  await health(later).toBe("Live")
 
   const fourth = await addNode()
   await notices(page).toMatch(new RegExp(`${short(fourth)} joined`))

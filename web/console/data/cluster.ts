@@ -21,11 +21,13 @@ export interface Cluster {
   members: Member[]
   /** There may be more nodes than these. */
   partial: boolean
+  /** Nodes that have lately gone silent and been given up, and when. They are no longer members. */
+  lost: { id: string; time: string }[]
   /** The latest poll failed, for this reason. */
   outage?: string
 }
 
-export const NO_CLUSTER: Cluster = { members: [], partial: false }
+export const NO_CLUSTER: Cluster = { members: [], partial: false, lost: [] }
 
 /** Takes in an answer that came at `time`, in milliseconds. It does not matter which node gave it. */
 export function observe(before: Cluster, answer: Nodes, time: number): Cluster {
@@ -41,8 +43,11 @@ export function observe(before: Cluster, answer: Nodes, time: number): Cluster {
   // A node that is cut off cannot tell that the others have left.
   const unlisted = partial ? before.members.filter(({ id }) => !items.some((item) => item.id === id)) : []
   members.push(...unlisted.map((member) => silenced(member, "the node that answered cannot reach it")))
-  return { members: members.sort((a, b) => (a.id < b.id ? -1 : 1)), partial }
+  const lost = Object.entries(answer.lost ?? {}).map(([id, time]) => ({ id, time }))
+  return { members: members.sort(byId), partial, lost: lost.sort(byId) }
 }
+
+const byId = (a: { id: string }, b: { id: string }) => (a.id < b.id ? -1 : 1)
 
 export function observeOutage(before: Cluster, outage: string): Cluster {
   return { ...before, members: before.members.map((member) => silenced(member, outage)), outage }

@@ -41,6 +41,8 @@ export interface Stats {
 
 export interface Nodes {
   items: (Stats | { id: string; error: string })[]
+  /** When each node was given up that has lately gone silent, by id. These are not among the items. */
+  lost?: Record<string, string>
   partial?: boolean
   unanswered?: string[]
 }
@@ -97,8 +99,7 @@ export interface Report {
   sessions: Finding[]
   endings: { time: string; node: string; reason: string; message?: string; refusal?: Refusal }[]
   similarUsers: string[]
-  /** When each node was given up that has lately gone silent, by id. */
-  lost?: Record<string, string>
+  lost?: Nodes["lost"]
   partial?: boolean
 }
 

@@ -1,5 +1,5 @@
 import { type Cluster, common, isAlone, type Member, nodeName, useCluster } from "../data/cluster.ts"
-import { formatDuration, plural } from "../format.ts"
+import { formatClock, formatDuration, plural } from "../format.ts"
 import { Problem } from "../parts/panel.tsx"
 
 /** `trouble` follows the node's name in a sentence. */
@@ -17,10 +17,13 @@ const STATES = {
 export const stateOf = ({ stats }: Member) => STATES[stats?.state ?? "silent"]
 
 function summary(cluster: Cluster) {
-  const { members, outage } = cluster
+  const { members, lost, outage } = cluster
   if (outage) return { words: "Offline", level: "bad" }
   const ready = members.filter((member) => stateOf(member) === STATES.ready).length
-  if (ready === members.length && !cluster.partial) return { words: "Live", level: "good" }
+  if (ready === members.length && !cluster.partial)
+    return lost.length > 0
+      ? { words: `${plural(lost.length, "node")} lost`, level: "warn" }
+      : { words: "Live", level: "good" }
   if (members.length === 1 && members[0]) return stateOf(members[0])
   return { words: `${ready} of ${members.length} ready`, level: "warn" }
 }
@@ -62,4 +65,17 @@ export function Troubles() {
     const who = names.length === 1 ? `Node ${names[0]} is` : `Nodes ${names.join(", ")} are`
     return <Problem key={trouble} level="warn" text={`${who} ${trouble}.`} />
   })
+}
+
+/** The gateway names a lost node for ten minutes, or until it is back. */
+export function LostNodes() {
+  const { lost, outage } = useCluster()
+  if (outage || lost.length === 0) return null
+  // Times of day, since a screen reader would repeat an alert whose age ticks.
+  const lines = lost.map(
+    ({ id, time }) => `Node ${nodeName({ id })} was lost at ${formatClock(Date.parse(time))}.`,
+  )
+  const meaning =
+    "A lost node has crashed, hangs or cannot reach Redis. Any sessions on it get nothing, and are not shown."
+  return <Problem level="warn" text={[...lines, meaning].join(" ")} />
 }

@@ -5,7 +5,7 @@ import { linkTo, type Params, useRoute, type View } from "../data/route.ts"
 import { useWatch } from "../data/watch.ts"
 import { Channel } from "./channel.tsx"
 import { Channels } from "./channels.tsx"
-import { Health, Troubles } from "./health.tsx"
+import { Health, LostNodes, Troubles } from "./health.tsx"
 import { Overview } from "./overview.tsx"
 import { OneSession } from "./session.tsx"
 import { AllSessions } from "./sessions.tsx"
@@ -56,6 +56,7 @@ export function Shell({ onSignOut, children }: ShellProps) {
       </header>
       <main class="views" tabIndex={-1}>
         <Troubles />
+        <LostNodes />
         {cluster.members.length > 0 && (
           <>
             {view === "overview" && <Overview samples={samples} />}

@@ -57,8 +57,8 @@ export function Why({ user, channel }: { user: string; channel: string }) {
         ))}
         {Object.entries(report?.lost ?? {}).map(([node, time]) => (
           <Line key={node} level="warn" words="Not asked">
-            Node <NodeName id={node} /> was given up <Relative time={time} node={node} />, after it went
-            silent. It may have had a session of this user.
+            Node <NodeName id={node} /> was lost <Relative time={time} node={node} />. It may have had a
+            session of this user.
           </Line>
         ))}
         {report?.endings.map(({ time, node, reason, message, refusal }) => (
