@@ -11,9 +11,11 @@ import {
   problems,
   publish,
   region,
+  search,
   subscribed,
   textOf,
   textsOf,
+  users,
 } from "./console-kit.ts"
 import { launchChromium, startGateway } from "./harness.ts"
 
@@ -139,4 +141,46 @@ test("shows payloads as they were written, and a space at the end of a name", as
   await page.getByLabel("Name", { exact: true }).fill("orders.1")
   await page.keyboard.press("Enter")
   await textsOf(payloads(region(page, "Kept messages"))).toEqual([payload])
+})
+
+test("on a phone, a long channel squeezes neither its sender nor itself", async () => {
+  const gateway = await gatewayFor()
+  const channel = "tenant.3f2b8c1e-7a4d-4e9b-b6c0-5d1f9a8e7c21.orders.created"
+  const page = await openConsole(browser, gateway, "channels", { viewport: { width: 320, height: 740 } })
+  const boxOf = (selector) => page.locator(selector).boundingBox()
+  await follow(page, gateway, "tenant.*")
+  await gateway.publish(channel, 1)
+  const sender = await boxOf(".feed .user")
+  expect(sender.width).toBeGreaterThan(sender.height)
+
+  await openSession(gateway, "alice", { subscribe: ["room"], channels: [channel] })
+  const [{ id }] = (await gateway.api("GET", "/api/sessions?user=alice")).items
+  await page.goto(`${gateway.url}/console#session?id=${id}`)
+  expect((await boxOf("[aria-label=Refusals] p > .name")).width).toBeGreaterThan(200)
+})
+
+test("a name with the signs of URLs, markup and globs survives every link, Back and a reload", async () => {
+  const gateway = await startGateway({ config: 'channels: [{ match: "*", keep: 1 }]' })
+  onTestFinished(() => gateway.stop())
+  const name = `${MARKUP}#a&after=b%20+ %zz?/..[*]\\ שלום\u202e`
+  const commands = [{ type: "track", channel: name, state: 1 }]
+  await openSession(gateway, name, { channels: [name], commands })
+  await gateway.publish(name, "kept")
+  const page = await openConsole(browser, gateway, "sessions")
+  await search(page, name, name)
+  await link(page, "Open the channel").click()
+  await textOf(region(page, "Channel")).toContain(`${name}1 subscriber`)
+  await page.reload()
+  await textsOf(payloads(region(page, "Kept messages"))).toEqual(['"kept"'])
+
+  await link(page, "Follow live messages").click()
+  await textOf(region(page, "Follow").getByRole("status")).toBe("Following")
+  await gateway.publish(name, "live")
+  await textsOf(page.locator(".feed .channel")).toEqual([name])
+
+  await page.goBack()
+  await region(page, "Presence").getByRole("link").click()
+  await link(page, "All sessions of this user").click()
+  await textsOf(users(page)).toEqual([name])
+  expect(await page.getByLabel("User", { exact: true }).inputValue()).toBe(name)
 })
