@@ -243,6 +243,12 @@ test("a guest chooses a name on the page", async () => {
   await people(page).toEqual(["Zoë & co"])
 })
 
+test("a name that is too long for a token is told so", async () => {
+  const gateway = await gatewayFor("--dev")
+  const page = await openPage(browser, `${gateway.url}/demos/chat?name=${"w".repeat(2000)}`)
+  await textOf(page.getByRole("alert")).toMatch(/^Error: no token: .*bytes/)
+})
+
 test("the start page is styled, /demos leads to it, and its command reaches the chat", async () => {
   const gateway = await gatewayFor("--dev")
   const page = await openPage(browser, gateway.url)
