@@ -2,8 +2,8 @@ import { expect, test } from "vitest"
 import { changes } from "../console/data/changes.ts"
 import { NO_CLUSTER, observe, observeOutage } from "../console/data/cluster.ts"
 import { FEED_LINES, Feed } from "../console/data/feed.ts"
-import { HISTORY_SECONDS, record } from "../console/data/history.ts"
-import { BUFFER, doubts, MEMORY, writeSettings } from "../console/data/limits.ts"
+import { BUFFER, MEMORY, warnings, writeSettings } from "../console/data/limits.ts"
+import { CHART_SECONDS, record } from "../console/data/samples.ts"
 import { withSources } from "../console/data/source.ts"
 import { formatBytes, formatDuration, formatFigure } from "../console/format.ts"
 
@@ -82,10 +82,10 @@ test("tells of a restart, a drain, a reload and a change of nodes, and of nothin
   expect(said(answer(a, b), draining, draining)).toEqual([words(/^Node b began to drain/)])
 })
 
-test("history is bounded, and stays in order when the clock is set back", () => {
+test("samples are bounded, and stay in order when the clock is set back", () => {
   let samples = []
   for (let second = 0; second < 1000; second++) samples = record(samples, second, NO_CLUSTER)
-  expect(samples).toHaveLength(HISTORY_SECONDS + 1)
+  expect(samples).toHaveLength(CHART_SECONDS + 1)
   expect(
     record(samples, 900, NO_CLUSTER)
       .slice(-2)
@@ -132,8 +132,8 @@ test.each([
   [{ [BUFFER]: "0 0 0", [MEMORY]: "0" }, ["both limits off", "no memory limit"]],
   [{ [MEMORY]: "512" }, ["only 512 B", "closed at once"]],
   [{ [MEMORY]: "10mb" }, ["hold 20 MB now"]],
-])("the limits %j raise the doubts %j", (edits, expected) =>
-  expect(doubts(edits, 20 * MB)).toEqual(expected.map((words) => expect.stringContaining(words))),
+])("the limits %j raise the warnings %j", (edits, expected) =>
+  expect(warnings(edits, 20 * MB)).toEqual(expected.map((words) => expect.stringContaining(words))),
 )
 
 test("limits are written as the settings write them", () =>

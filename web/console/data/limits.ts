@@ -18,7 +18,7 @@ function writeSize(bytes: number): string {
   return `${bytes / size}${unit}`
 }
 
-/** NaN, which raises no doubt, if it is no size: the gateway's refusal says so best. */
+/** NaN, which raises no warning, if it is no size: the gateway's refusal says so best. */
 function readSize(text = ""): number {
   const [, count, unit = ""] = text.toLowerCase().match(/^(\d+)([kmg]?b?)$/) ?? []
   return Number(count) * UNITS[unit as keyof typeof UNITS]
@@ -30,7 +30,7 @@ export const writeSettings = ({ hard, soft, softSeconds, maxmemory }: Limits): R
 })
 
 /** Reasons to ask before these edits are applied. `clientMemory` is what the fullest node holds. */
-export function doubts(edits: Settings, clientMemory: number): string[] {
+export function warnings(edits: Settings, clientMemory: number): string[] {
   const sizes = edits[BUFFER]?.replace(/^pubsub\s+/i, "").split(/\s+/) ?? []
   const [hard, soft, memory] = [readSize(sizes[0]), readSize(sizes[1]), readSize(edits[MEMORY])]
   const small = (bytes: number) => bytes > 0 && bytes < SMALL
@@ -44,5 +44,5 @@ export function doubts(edits: Settings, clientMemory: number): string[] {
     memory > 0 &&
       memory <= clientMemory &&
       `Clients hold ${formatBytes(clientMemory)} now, so some would be closed at once.`,
-  ].filter((doubt) => doubt !== false)
+  ].filter((warning) => warning !== false)
 }

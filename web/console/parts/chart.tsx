@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks"
 import uPlot from "uplot"
 import { useClockOffset } from "../data/cluster.ts"
-import type { Measure, Sample } from "../data/history.ts"
+import type { Measure, Sample } from "../data/samples.ts"
 import {
   formatBytes,
   formatClock,

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks"
 import type { Fields, Outcome } from "../data/action.ts"
 import { type Api, ApiError, isUncertain, messageOf, query, useApi } from "../data/api.ts"
 import { type Cluster, common, figure, isAlone, nodeName, useCluster } from "../data/cluster.ts"
-import { BUFFER, doubts, MEMORY, type Settings, writeSettings } from "../data/limits.ts"
+import { BUFFER, MEMORY, type Settings, warnings, writeSettings } from "../data/limits.ts"
 import { plural } from "../format.ts"
 import { Dialog } from "../parts/dialog.tsx"
 import { Field } from "../parts/field.tsx"
@@ -36,7 +36,7 @@ function LimitsDialog({ onClose }: { onClose: () => void }) {
     if (Object.keys(edits).length === 0)
       return { level: "good", text: "No limit was edited, so nothing was sent." }
 
-    const reasons = doubts(edits, figure(cluster, ({ stats }) => stats?.clientMemory, Math.max)?.value ?? 0)
+    const reasons = warnings(edits, figure(cluster, ({ stats }) => stats?.clientMemory, Math.max)?.value ?? 0)
     if (question || reasons.length === 0) return applyToEach(api, cluster, edits)
     setQuestion(`${reasons.join(" ")} Apply anyway?`)
     return undefined

@@ -1,5 +1,5 @@
 import { type Cluster, figure, isAlone, useCluster } from "../data/cluster.ts"
-import type { Sample } from "../data/history.ts"
+import type { Sample } from "../data/samples.ts"
 import { formatBytes, formatFigure } from "../format.ts"
 import { Chart } from "../parts/chart.tsx"
 import { Drops } from "./drops.tsx"

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact"
 import { useLayoutEffect, useRef } from "preact/hooks"
 import { ClusterContext } from "../data/cluster.ts"
+import { useMonitor } from "../data/monitor.ts"
 import { linkTo, type Params, useRoute, type View } from "../data/route.ts"
-import { useWatch } from "../data/watch.ts"
 import { Channel } from "./channel.tsx"
 import { Channels } from "./channels.tsx"
 import { Health, LostNodes, Troubles } from "./health.tsx"
@@ -19,7 +19,7 @@ interface ShellProps {
 /** The page's frame, around the view that the URL names. */
 export function Shell({ onSignOut, children }: ShellProps) {
   const { view, params } = useRoute()
-  const { cluster, samples } = useWatch()
+  const { cluster, samples } = useMonitor()
   // Following goes on behind the other views, so the way back to Channels keeps its parameters.
   const channels = useRef<Params<"channels">>({})
   if (view === "channels") channels.current = params

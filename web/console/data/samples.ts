@@ -1,7 +1,7 @@
 import { type Cluster, type Figure, figure } from "./cluster.ts"
 
 /** How much of the past the charts hold, in seconds. */
-export const HISTORY_SECONDS = 300
+export const CHART_SECONDS = 300
 
 export type Measure = "sessions" | "messagesIn" | "messagesOut" | "clientMemory"
 
@@ -11,7 +11,7 @@ export type Sample = { time: number } & Record<Measure, Figure | undefined>
 /** Adds the cluster as it is at `time`, in seconds. */
 export function record(samples: Sample[], time: number, cluster: Cluster): Sample[] {
   // Charts need rising times, even after the clock is set back.
-  const kept = samples.filter((sample) => sample.time < time && sample.time >= time - HISTORY_SECONDS)
+  const kept = samples.filter((sample) => sample.time < time && sample.time >= time - CHART_SECONDS)
   const sample = {
     time,
     sessions: figure(cluster, ({ stats }) => stats?.sessions),

@@ -1,13 +1,13 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks"
 import { changes } from "./changes.ts"
 import { NO_CLUSTER, observe, observeOutage } from "./cluster.ts"
-import { record, type Sample } from "./history.ts"
 import { useNotify } from "./notices.ts"
 import { usePoll } from "./poll.ts"
+import { record, type Sample } from "./samples.ts"
 import type { Nodes } from "./types.ts"
 
 /** Polls the nodes, also in a hidden tab, so that the charts keep filling and no restart goes untold. */
-export function useWatch() {
+export function useMonitor() {
   const notify = useNotify()
   const polled = usePoll<Nodes>("nodes", { whileHidden: true })
   const cluster = useRef(NO_CLUSTER)
