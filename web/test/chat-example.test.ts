@@ -9,7 +9,8 @@ import { join } from "node:path"
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest"
 import { createApp } from "../../examples/chat/server/app.js"
 import { HEBREW, hasEllipsis, inView, overflowOf, PHONE, startsAtTheRight, TURNED } from "./demos-kit.ts"
-import { freePort, launchChromium, listen } from "./harness"
+import { launchChromium, listen } from "./harness"
+import { reservePort } from "./ports"
 
 const PASSWORD = "a long password"
 const state = mkdtempSync(join(tmpdir(), "sluice-chat-"))
@@ -17,7 +18,7 @@ const faults = []
 let [origin, log, example, browser] = ["", "", null, null]
 
 beforeAll(async () => {
-  const [PORT, GATEWAY_PORT] = [await freePort(), await freePort()]
+  const [PORT, GATEWAY_PORT] = [await reservePort(), await reservePort()]
   const env = { ...process.env, PORT, GATEWAY_PORT, SLUICE_WEBHOOK_GRACE: "1s", SLUICE_STATE_DIR: state }
   origin = `http://127.0.0.1:${PORT}`
   example = spawn(process.execPath, [join(import.meta.dirname, "../../examples/chat/start.js")], { env })

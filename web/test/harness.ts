@@ -4,11 +4,11 @@ import { execFileSync, spawn } from "node:child_process"
 import { createHmac, randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
-import { createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { chromium } from "playwright-core"
+import { reservePort } from "./ports.ts"
 
 /** In this run, WebSockets do not get through, and the client must find its own way. */
 export const FALLBACK = process.env.SLUICE_TEST_FALLBACK === "1"
@@ -17,13 +17,6 @@ export const FALLBACK = process.env.SLUICE_TEST_FALLBACK === "1"
 export async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening")
   return server.address().port
-}
-
-export async function freePort() {
-  const server = createServer()
-  const port = await listen(server)
-  await once(server.close(), "close")
-  return port
 }
 
 export const addresses = (port) => ({
@@ -45,7 +38,7 @@ export async function startGateway({
   config = "",
   secret = randomBytes(32).toString("hex"),
 } = {}) {
-  const address = addresses(await freePort())
+  const address = addresses(await reservePort())
   const args = ["serve", "--listen", `127.0.0.1:${address.port}`, "--jwt-secret", secret, ...flags]
   const folder = mkdtempSync(join(tmpdir(), "sluice-"))
   const file = join(folder, "sluice.yaml")
@@ -166,7 +159,7 @@ export async function startRedis() {
  */
 export async function startNginx(nodes, { blocking = false, tls = true, path = "" } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "sluice-nginx-"))
-  const port = await freePort()
+  const port = await reservePort()
   const ports = nodes.map((node) => node.port)
   let site = readFileSync(join(import.meta.dirname, "../../deploy/nginx.conf"), "utf8")
     .replace(/^( *server )[\d.]+:\d+/gm, (_, directive) => `${directive}127.0.0.1:${ports.shift()}`)

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process"
 import { setTimeout as sleep } from "node:timers/promises"
 import { promisify } from "node:util"
 import { test } from "./fixtures"
-import { freePort } from "./harness"
+import { reservePort } from "./ports"
 
 async function aliceAndBob(start) {
   const { gateway, tab } = await start()
@@ -90,7 +90,7 @@ test("in Node, a failed dial is followed by the usual back-off", async ({ expect
     const start = setTimeout
     globalThis.setTimeout = (callback, delay) => delay < 10_000 && start(callback, delay)
     let tries = 0
-    const client = connect("ws://127.0.0.1:${await freePort()}/ws", { token: () => void (++tries === 5 && client.close()) })
+    const client = connect("ws://127.0.0.1:${await reservePort()}/ws", { token: () => void (++tries === 5 && client.close()) })
     process.on("exit", () => console.log(tries))`
   const flags = ["--experimental-websocket", "--input-type=module", "-e", source]
   const { stdout } = await promisify(execFile)(process.execPath, flags)

@@ -1,8 +1,6 @@
 // Fits the manual's text to this machine: its ports, its system, and the packages' pinned versions.
-import { randomInt } from "node:crypto"
-import { once } from "node:events"
-import { createServer } from "node:net"
 import { vi } from "vitest"
+import { reservePort } from "../ports"
 import { ROOT, read } from "./markdown"
 
 const PORTS = [3000, 3001, 6379, 6380, 8000, 8080, 9464]
@@ -14,24 +12,10 @@ export const TIME_TO_COMPILE = 600_000
 
 export const until = (check, timeout = 40_000) => vi.waitFor(check, { timeout, interval: 25 })
 
-export async function isFree(port) {
-  const server = createServer().listen(port, "127.0.0.1")
-  return once(server, "listening").then(
-    () => once(server.close(), "close").then(() => true),
-    () => false,
-  )
-}
-
-// A page may use a port long after it was chosen, so these lie below the ones that the kernel hands out.
-let lastPort = randomInt(20_000, 30_000)
-
 /** Maps each of the manual's ports to a free one. */
 export async function choosePorts() {
   const ports = {}
-  for (const shown of PORTS) {
-    do ports[shown] = ++lastPort
-    while (!(await isFree(ports[shown])))
-  }
+  for (const shown of PORTS) ports[shown] = await reservePort()
   return ports
 }
 

@@ -5,7 +5,8 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import { expect } from "vitest"
-import { choosePorts, isFree, localize, TIME_TO_COMPILE, until } from "./machine"
+import { isFree } from "../ports"
+import { choosePorts, localize, TIME_TO_COMPILE, until } from "./machine"
 import { commandsOf, patternOf } from "./markdown"
 
 export const GATEWAY = /\b(sluice serve|go run)\b/
