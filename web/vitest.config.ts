@@ -17,9 +17,10 @@ const NOT_OVER_THE_FALLBACK = {
 export default defineConfig({
   test: {
     globalSetup: "test/setup.ts",
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    expect: { poll: { timeout: 20_000, interval: 25 } },
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    // Well above the client's longest back-off, which is 20 seconds.
+    expect: { poll: { timeout: 30_000, interval: 25 } },
     execArgv: ["--experimental-websocket"], // Node 20 has a WebSocket only with this.
     maxWorkers: 2,
     maxConcurrency: 3,

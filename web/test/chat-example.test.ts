@@ -89,8 +89,12 @@ test("two people log in, share a room, and part", async () => {
   await bob.press("Plans")
   await bob.sees("article p").toEqual(["before you came"])
 
-  await bob.page.getByLabel("Message").fill("a")
-  await alice.sees(".typing").toEqual(["bob is typing…"])
+  // Typing shows for a few seconds only, so Bob goes on until it has been seen.
+  const whileTyping = async () => {
+    await bob.page.getByLabel("Message").press("a")
+    return alice.page.locator(".typing").allTextContents()
+  }
+  await expect.poll(whileTyping).toEqual(["bob is typing…"])
   const markup = `<img src=x onerror=alert(1)> ${"w".repeat(80)}`
   await bob.enter("Message", markup)
   await alice.sees("article p").toEqual(["before you came", markup])

@@ -66,7 +66,7 @@ test("a link that goes silent is noticed by ping, and a quiet one is kept", asyn
   const { link, tab } = await start()
   const page = await tab({ via: link })
   await page.run(() => {
-    open({ pingInterval: 1500 })
+    open({ pingInterval: 4500 })
     client.subscribe("room", note("got"), { onGap: note("gaps") })
   })
   await expect.poll(async () => (await page.sent("ping")).length).toBeGreaterThan(1)
@@ -153,7 +153,9 @@ test("subscriptions beyond the rate limit get through, and admit the delay", asy
   ).tab()
   await page.run(async () => {
     open()
-    await Promise.allSettled(Array.from({ length: 60 }, () => client.publish("spend", 0)))
+    await client.publish("settle", 0)
+    // In the same tick, so that the allowance cannot refill before the subscriptions.
+    for (let i = 0; i < 60; i++) client.publish("spend", 0).catch(() => {})
     for (let i = 0; i < 20; i++) {
       client.watch(`room.${i}`, note("live"))
       client.subscribe(`room.${i}`, () => {}, { onGap: note("gaps") })

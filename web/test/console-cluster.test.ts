@@ -100,7 +100,7 @@ test("shows and acts on the whole cluster, through a balancer that takes the nod
   await textsOf(page.locator(".feed .payload")).toEqual(['"live"'])
 })
 
-test("says which node does not answer, and claims nothing about it", { timeout: 120_000 }, async () => {
+test("says which node does not answer, and claims nothing about it", async () => {
   const { nodes, redis, addNode } = await clusterFor(3)
   const [first, , hung] = nodes
   await fillRoom(nodes)

@@ -2,9 +2,7 @@ import { expect, onTestFinished, test } from "vitest"
 import { clusterFor, openSession } from "./console-kit.ts"
 import { launchFirefox } from "./harness.ts"
 
-test("in Firefox, an operator finds a user, looks at her channel, and acts", {
-  timeout: 120_000,
-}, async () => {
+test("in Firefox, an operator finds a user, looks at her channel, and acts", async () => {
   const { nodes } = await clusterFor(2, { config: 'channels: [{ match: "room.*", keep: 10 }]' })
   await openSession(nodes[1], "alice", { subscribe: ["room.*"], channels: ["room.1", "secret"] })
   const browser = await launchFirefox()

@@ -7,9 +7,12 @@ import { addresses, listen, startGateway, startRedis } from "./harness.ts"
 
 export const MARKUP = '<img src=x onerror="window.injected=true">'
 
+// A bare session answers no ping, and must last however long its test takes.
+const RARE_PINGS = ["--heartbeat", "10m"]
+
 /** A gateway that stops with the test. */
 export async function gatewayFor(...flags) {
-  const gateway = await startGateway({ flags })
+  const gateway = await startGateway({ flags: [...RARE_PINGS, ...flags] })
   onTestFinished(() => gateway.stop())
   return gateway
 }
@@ -20,7 +23,7 @@ export async function clusterFor(size, { flags = [], config = "" } = {}) {
   onTestFinished(redis.stop)
   const secret = randomBytes(32).toString("hex")
   async function addNode() {
-    const node = await startGateway({ flags: [...redis.flags, ...flags], config, secret })
+    const node = await startGateway({ flags: [...redis.flags, ...RARE_PINGS, ...flags], config, secret })
     onTestFinished(() => node.stop())
     return Object.assign(node, { id: (await node.api("GET", "/api/stats")).id })
   }
@@ -59,7 +62,7 @@ export async function openPage(browser, url, options = {}) {
   const context = await browser.newContext(options)
   const page = await context.newPage()
   const faults = []
-  page.setDefaultTimeout(20_000)
+  page.setDefaultTimeout(30_000)
   page.on("pageerror", (error) => faults.push(error.message))
   page.on("console", (line) => /Content.Security.Policy/.test(line.text()) && faults.push(line.text()))
   page.on("request", (sent) => new URL(sent.url()).origin === new URL(url).origin || faults.push(sent.url()))

@@ -1,12 +1,13 @@
 // The real parts that tests run against: the gateway, Redis, nginx and Chromium.
 import assert from "node:assert"
-import { execFileSync, spawn } from "node:child_process"
+import { execFile, execFileSync, spawn } from "node:child_process"
 import { createHmac, randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
+import { promisify } from "node:util"
 import { chromium } from "playwright-core"
 import { reservePort } from "./ports.ts"
 
@@ -185,7 +186,8 @@ export async function startNginx(nodes, { blocking = false, tls = true, path = "
     http { access_log off; ${temporary.join(" ")}\n${site} }`
   writeFileSync(join(folder, "nginx.conf"), main)
   const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=sluice -keyout sluice.key -out sluice.crt"
-  if (tls) execFileSync("openssl", request.split(" "), { cwd: folder, stdio: "pipe" })
+  // This can take seconds, in which the proxies of other tests must go on passing bytes.
+  if (tls) await promisify(execFile)("openssl", request.split(" "), { cwd: folder })
 
   const args = ["-e", "stderr", "-p", folder, "-c", "nginx.conf"]
   const end = await run("nginx", args, "start worker process", { cwd: folder })
@@ -216,5 +218,5 @@ export async function launchFirefox() {
   const { default: puppeteer } = await import("puppeteer-core")
   const find = ["-c", "command -v firefox-esr || command -v firefox"]
   const executablePath = process.env.FIREFOX ?? execFileSync("sh", find, { encoding: "utf8" }).trim()
-  return puppeteer.launch({ browser: "firefox", executablePath })
+  return puppeteer.launch({ browser: "firefox", executablePath, timeout: 100_000 })
 }

@@ -139,6 +139,7 @@ test.for([
     link.throttle(200_000)
     await page.listen("got", ...call, { history: 1000 })
     await expect.poll(link.passed).toBeGreaterThan(200_000)
+    link.throttle(0)
     expect(await page.seen("got")).not.toContain("synced")
     await whileAway(link, () => gateway.publish("long.1", 601))
     link.throttle(Infinity)

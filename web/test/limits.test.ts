@@ -66,7 +66,11 @@ test("states that follow each other closely are merged", async ({ start, expect 
   const { page } = await connected(start)
   await page.run(() => {
     const room = client.presence("room", ([me]) => note("state")(me?.state))
+    // However long the loop takes, the client sees no time pass.
+    const stoppedAt = performance.now()
+    performance.now = () => stoppedAt
     for (let step = 1; step <= 100; step++) room.set(step)
+    delete performance.now
   })
   await page.last("state").toBe(100)
   expect((await page.sent("track")).map(({ state }) => state)).toEqual([1, 100])

@@ -159,5 +159,5 @@ const [first, last = first] = (process.env.MODEL_SEEDS ?? "1-12").split("-").map
 const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index)
 
 describe.concurrent("no loss in silence", () => {
-  test.for(seeds)("seed %i", { timeout: 120_000 }, runModel)
+  test.for(seeds)("seed %i", runModel)
 })

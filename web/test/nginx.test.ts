@@ -30,7 +30,7 @@ async function startTraffic({ token, count }) {
   })()
 }
 
-test("behind nginx, restarting both nodes in turn loses no kept message", { timeout: 120_000 }, async () => {
+test("behind nginx, restarting both nodes in turn loses no kept message", async () => {
   const redis = await startRedis()
   onTestFinished(redis.stop)
   const secret = randomBytes(32).toString("hex")

@@ -8,20 +8,22 @@ function join([state, options]) {
   window.typing = client.typing("room", (people) => note("typing")(people.map(({ user }) => user)))
 }
 
-async function aliceAndBob(start) {
+async function aliceAndBob(start, expect) {
   const { gateway, link, tab } = await start()
   const [alice, bob] = [await tab({ via: link }), await tab({ sub: "bob" })]
   for (const page of [alice, bob]) await page.run(join, ["here"])
   await bob.last("people").toEqual(["*bob×1:here", "alice×1:here"])
   const type = async () => {
+    const { length } = await bob.seen("typing")
     await alice.run(() => typing.keystroke())
-    await bob.last("typing").toEqual(["alice"])
+    // It shows for a few seconds only, and may be over by the time that the test looks.
+    await expect.poll(async () => (await bob.seen("typing")).slice(length)).toContainEqual(["alice"])
   }
   return { gateway, link, tab, alice, bob, type }
 }
 
-test("three tabs are one person, who leaves with the last", async ({ start }) => {
-  const { tab, alice, bob } = await aliceAndBob(start)
+test("three tabs are one person, who leaves with the last", async ({ start, expect }) => {
+  const { tab, alice, bob } = await aliceAndBob(start, expect)
   const others = [await tab(), await tab()]
   for (const page of others) await page.run(join, ["here"])
   await bob.last("people").toEqual(["*bob×1:here", "alice×3:here"])
@@ -35,7 +37,7 @@ test("three tabs are one person, who leaves with the last", async ({ start }) =>
 })
 
 test("presence is restored after a restart, and after a grant comes back", async ({ start, expect }) => {
-  const { gateway, alice, bob } = await aliceAndBob(start)
+  const { gateway, alice, bob } = await aliceAndBob(start, expect)
   await gateway.stop()
   await bob.last("people").toEqual([])
   await alice.run(() => room.set("back"))
@@ -72,7 +74,7 @@ test("typing throttles itself, lists only others, and clears on send and on sile
   start,
   expect,
 }) => {
-  const { alice, bob, type } = await aliceAndBob(start)
+  const { alice, bob, type } = await aliceAndBob(start, expect)
   const commands = await alice.run(async () => {
     for (let key = 0; key < 50; key++) typing.keystroke()
     await client.publish("room", "hi")
@@ -81,20 +83,20 @@ test("typing throttles itself, lists only others, and clears on send and on sile
   expect(commands).toEqual(["track", "untrack", "publish"])
   await type()
   await bob.last("typing").toEqual([])
-  expect(await alice.sent("untrack")).toHaveLength(2)
+  await expect.poll(() => alice.sent("untrack")).toHaveLength(2)
   expect(await alice.seen("typing")).toEqual([[]])
 })
 
-test("typing clears when the link goes silent, and the user stays", async ({ start }) => {
-  const { link, bob, type } = await aliceAndBob(start)
+test("typing clears when the link goes silent, and the user stays", async ({ start, expect }) => {
+  const { link, bob, type } = await aliceAndBob(start, expect)
   await type()
   link.freeze()
   await bob.last("typing").toEqual([])
   await bob.last("people").toEqual(["*bob×1:here", "alice×1:here"])
 })
 
-test("typing clears when the tab is closed", async ({ start }) => {
-  const { alice, bob, type } = await aliceAndBob(start)
+test("typing clears when the tab is closed", async ({ start, expect }) => {
+  const { alice, bob, type } = await aliceAndBob(start, expect)
   await type()
   await alice.page.close()
   await bob.last("typing").toEqual([])
@@ -116,7 +118,7 @@ test("a newcomer sees the states of live connections, and all of a long list at 
       request.body?.endsWith("close\n") ? Promise.reject() : fetch(url, request)
     // A name for each, since over HTTP/1.1 a browser has only six connections to one.
     window.rooms = tokens.map((token, i) =>
-      connect(wsUrl.replace("127.0.0.1", `user${i}.localhost`), { token, pingInterval: 1500 }).presence(
+      connect(wsUrl.replace("127.0.0.1", `user${i}.localhost`), { token, pingInterval: 6000 }).presence(
         "room",
         () => {},
         { state },
@@ -127,6 +129,7 @@ test("a newcomer sees the states of live connections, and all of a long list at 
   link.freeze()
   link.thaw()
   await crowd.run(() => rooms.map((room) => room.set("new".padEnd(4000))).length)
+  await crowd.run(() => dispatchEvent(new Event("online"))) // They ping at once.
   await expect.poll(entries).toBe(40)
   await newcomer.run(() => {
     open()

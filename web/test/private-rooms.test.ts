@@ -70,9 +70,15 @@ test("a command that waits for the backend is not taken for a dead link", async 
 }) => {
   const { backend, alice } = await inRooms({ start, onTestFinished }, ["slow"], { pingInterval: 900 })
   backend.delay = 1700
-  await alice.run(() => void client.watch("slow", note("fetches")))
-  await alice.poll("fetches").toHaveLength(1)
-  expect(await alice.seen("sockets")).toHaveLength(1)
+  // Only the wait counts: an idle link has 300 ms for each ping, which a busy machine can miss.
+  const dialedMeanwhile = await alice.run(async () => {
+    while (!(await client.publish("settle", 0).catch(() => {})))
+      await new Promise((next) => setTimeout(next, 20))
+    const before = seen.sockets.length
+    await new Promise((resolve) => client.watch("slow", resolve))
+    return seen.sockets.length - before
+  })
+  expect(dialedMeanwhile).toBe(0)
 })
 
 test("a refusal that a recheck has overtaken is asked about again", async ({ start, expect }) => {

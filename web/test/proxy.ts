@@ -50,7 +50,7 @@ export async function startProxy(...targetPorts) {
       if (webSockets === "hang") down.silent = true
       if (webSockets === "slow") {
         far.pause()
-        setTimeout(() => far.resume(), 6000)
+        setTimeout(() => far.resume(), 7000)
       }
       if (webSockets === "mute") far.once("data", () => (down.silent = true))
     })

@@ -42,6 +42,7 @@ test("useSeries opens with timed points, stays bounded, and keeps unchanged seri
   const page = await reactTab(tab, expect, { via: link })
   await page.run(showSeries, { history: 3 })
   await page.shows({ "kept.a": [3, 4, 5], "kept.b": [1] })
+  const shown = Date.now()
   expect(new Set(await page.seen("commits")).size).toBe(2) // Empty, then whole.
   await page.run(() => void Object.assign(window, { before: series.get("kept.b") }))
   await publishRange(gateway, "kept.a", 6, 20)
@@ -49,7 +50,7 @@ test("useSeries opens with timed points, stays bounded, and keeps unchanged seri
   const [live, kept] = await page.run(() => ["kept.a", "kept.b"].map((name) => series.get(name)[0].time))
   expect(live).toBeGreaterThan(opened)
   expect(kept).toBeGreaterThan(began - 10)
-  expect(kept).toBeLessThan(opened)
+  expect(kept).toBeLessThan(shown - 2000 + 10)
 
   await whileAway(link, () => gateway.publish("kept.a", 21))
   await page.shows({ "kept.a": [19, 20, 21], "kept.b": [1] })

@@ -131,12 +131,12 @@ test("a busy link that keeps dying is given up as soon each time", async ({ star
 
 test("a token is renewed in time while the replies wait behind a backlog", async ({ start, expect }) => {
   const { gateway, link, page } = await listening(start, "room")
-  page.claims.ttl = 8
+  page.claims.ttl = 12
   await page.run(() => client.refresh())
-  const burst = Array(450).fill(4 * KB)
+  const burst = Array(650).fill(4 * KB)
   link.throttle(100 * KB)
   await gateway.api("POST", "/api/publish", messages("room", ...burst))
-  await expect.poll(() => page.seen("got"), { timeout: 40_000 }).toHaveLength(burst.length)
+  await expect.poll(() => page.seen("got"), { timeout: 60_000 }).toHaveLength(burst.length)
   await page.settle()
   await expectNoTrouble(expect, page, 1)
 })

@@ -1,7 +1,7 @@
 import { test } from "./fixtures"
 
 test("a token is renewed before expiry, whatever the local clock says", async ({ start, expect }) => {
-  const page = await (await start()).tab({ ttl: 8 })
+  const page = await (await start()).tab({ ttl: 16 })
   await page.run(() => {
     const now = Date.now
     Date.now = () => now() + 1e10

@@ -212,10 +212,12 @@ test("on HTTP, latest skips ahead behind a link that buffers everything", async 
     }))
     await Promise.all([gateway.api("POST", "/api/publish", values), sleep(50)])
   }
+  // What has arrived so far depends on how long the publishing took. What is still to come does not.
+  const arrived = (await page.seen("rounds")).length
   await expect
     .poll(async () => (await page.seen("rounds")).filter((round) => round === ROUNDS))
     .toHaveLength(100)
-  expect((await page.seen("rounds")).length).toBeLessThan((100 * ROUNDS) / 2)
+  expect((await page.seen("rounds")).length - arrived).toBeLessThan((100 * ROUNDS) / 3)
 })
 
 test("it works in a Node without WebSocket, under a path prefix, and exits after close", async ({
