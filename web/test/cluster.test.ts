@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process"
 import { test } from "./fixtures"
 import { startRedis } from "./harness"
 
@@ -57,7 +56,7 @@ test("a plain PUBLISH while the link is down is not lost in silence", async ({
   })
   await page.settle()
   link.freeze()
-  execFileSync("redis-cli", ["-s", redis.socket, "PUBLISH", "test:kept.1", "1"])
+  await redis.cli("PUBLISH", "test:kept.1", "1")
   link.thaw()
   link.cut()
   await page.poll("news").toHaveLength(1)

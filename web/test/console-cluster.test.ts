@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process"
 import { afterAll, expect, onTestFinished, test } from "vitest"
 import {
   applyLimits,
@@ -40,13 +39,11 @@ async function fillRoom(nodes) {
 }
 
 /** Gives a node a second lease, so that it stays listed however long the test takes. Gives the function that ends it. */
-function holdLease(redis, node) {
-  const run = (...command) =>
-    execFileSync("redis-cli", ["-s", redis.socket, ...command], { encoding: "utf8" }).trim()
-  const [key, lease] = [run("KEYS", "*:nodes"), `${node.id}0HELD`]
+async function holdLease(redis, node) {
+  const [key, lease] = [await redis.cli("KEYS", "*:nodes"), `${node.id}0HELD`]
   const endInMicroseconds = 1000 * (Date.now() + 3_600_000)
-  expect(run("ZADD", key, String(endInMicroseconds), lease)).toBe("1")
-  return () => run("ZREM", key, lease)
+  expect(await redis.cli("ZADD", key, String(endInMicroseconds), lease)).toBe("1")
+  return () => redis.cli("ZREM", key, lease)
 }
 
 test("shows and acts on the whole cluster, through a balancer that takes the nodes in turn", async () => {
@@ -108,7 +105,7 @@ test("says which node does not answer, and claims nothing about it", async () =>
   const page = await openConsole(browser, first)
   await textOf(figure(page, "Sessions")).toBe("3")
 
-  const endLease = holdLease(redis, hung)
+  const endLease = await holdLease(redis, hung)
   hung.signal("SIGSTOP")
   await health(page).toBe("2 of 3 ready")
   await problems(page).toMatch(new RegExp(`${short(hung)} is left out.*does not answer`))
@@ -127,7 +124,7 @@ test("says which node does not answer, and claims nothing about it", async () =>
   await page.goto(`${first.url}/console#session?id=${id}`)
   await problems(region(page, "Session")).toContain("may be on a node that did not answer")
 
-  endLease()
+  await endLease()
   await notices(page).toContain(`${short(hung)} has stopped or lost contact`)
   await page.goBack()
   await textOf(region(page, "Delivery")).toContain(`Node ${short(hung)} was lost`)

@@ -11,6 +11,8 @@ import { promisify } from "node:util"
 import { chromium } from "playwright-core"
 import { reservePort } from "./ports.ts"
 
+const execute = promisify(execFile)
+
 /** In this run, WebSockets do not get through, and the client must find its own way. */
 export const FALLBACK = process.env.SLUICE_TEST_FALLBACK === "1"
 
@@ -140,6 +142,8 @@ export async function startRedis() {
   const redis = {
     socket,
     flags: ["--redis-url", `unix://${socket}`, "--redis-prefix", "test:"],
+    /** Runs a command, and gives what redis-cli prints. */
+    cli: async (...command) => (await execute("redis-cli", ["-s", socket, ...command])).stdout.trim(),
     async start() {
       mkdirSync(folder, { recursive: true })
       const args = ["--port", "0", "--unixsocket", socket, "--save", ""]
@@ -187,7 +191,7 @@ export async function startNginx(nodes, { blocking = false, tls = true, path = "
   writeFileSync(join(folder, "nginx.conf"), main)
   const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=sluice -keyout sluice.key -out sluice.crt"
   // This can take seconds, in which the proxies of other tests must go on passing bytes.
-  if (tls) await promisify(execFile)("openssl", request.split(" "), { cwd: folder })
+  if (tls) await execute("openssl", request.split(" "), { cwd: folder })
 
   const args = ["-e", "stderr", "-p", folder, "-c", "nginx.conf"]
   const end = await run("nginx", args, "start worker process", { cwd: folder })

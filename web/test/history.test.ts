@@ -1,5 +1,4 @@
 // Listeners that open with `history` or `since`.
-import { execFileSync } from "node:child_process"
 import { test } from "./fixtures"
 import { startRedis } from "./harness"
 import { publishRange, range, remove, whileAway } from "./history-kit"
@@ -258,7 +257,7 @@ test("a gap in a cluster repeats nothing", async ({ start, expect, onTestFinishe
   await page.listen("plain", "subscribe", "kept.1", { history: 10 })
   await page.listen("latest", "psubscribe", "kept.*", { history: 10, latest: true })
   await page.last("latest").toBe("synced")
-  execFileSync("redis-cli", ["-s", redis.socket, "client", "kill", "type", "pubsub"])
+  await redis.cli("client", "kill", "type", "pubsub")
   for (const label of ["plain", "latest"]) await page.poll(label).toEqual([1, 2, "synced", "gap", "synced"])
   await gateway.publish("kept.1", 3)
   for (const label of ["plain", "latest"]) await page.last(label).toBe(3)

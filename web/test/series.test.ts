@@ -1,5 +1,4 @@
 // The hooks that open with kept messages, and drop what is gone. All run under StrictMode.
-import { execFileSync } from "node:child_process"
 import { setTimeout as sleep } from "node:timers/promises"
 import { test } from "./fixtures"
 import { startRedis } from "./harness"
@@ -146,7 +145,7 @@ test("useSeries repeats no point of a plain PUBLISH", async ({ start, expect, on
   onTestFinished(redis.stop)
   const { gateway, link, tab } = await start({ flags: redis.flags })
   async function publish(number) {
-    execFileSync("redis-cli", ["-s", redis.socket, "publish", "test:kept.a", `${number}`])
+    await redis.cli("publish", "test:kept.a", `${number}`)
     await expect.poll(() => readHistory(gateway, "channel=kept.a&last=10")).toHaveLength(number)
   }
   await publish(1)
