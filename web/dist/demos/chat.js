@@ -35,8 +35,9 @@ async function token() {
   const response = await fetch(`../dev/token?${new URLSearchParams({ sub: name })}`).catch(() => {
     throw new Error("cannot reach the gateway");
   });
-  if (!response.ok) throw new Error(`no token: the gateway answered ${response.status}`);
-  return response.text();
+  if (response.ok) return response.text();
+  const refusal = await response.json().catch(() => null);
+  throw new Error(`no token: ${refusal?.message ?? `the gateway answered ${response.status}`}`);
 }
 var client = connect("../ws", { token, onError: showError });
 client.onStatus(showStatus);
