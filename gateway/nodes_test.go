@@ -8,9 +8,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/redis/rueidis"
 	"github.com/tidwall/gjson"
 
 	gt "github.com/sluice/sluice/internal/gatewaytest"
@@ -252,6 +254,45 @@ func TestANodeWhoseLeaseHasLapsedIsNamedAsLost(t *testing.T) {
 
 	lease(redis, id+"0BBBBBBBBBBBBB") // it has come back, on a new connection
 	near.await("GET /api/nodes", http.StatusOK, `{"unanswered":["`+id+`"],"lost":null}`)
+}
+
+// answerAlways stands in for a node that gives one answer to every question.
+func answerAlways(t *testing.T, redis *redistest.Server, id, answer string) {
+	const channelOf = "app:__sluice__:1:node:"
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{redis.Addr}, DisableCache: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	t.Cleanup(func() { client.Close(); running.Wait() })
+	running.Go(func() {
+		_ = client.Receive(t.Context(), client.B().Subscribe().Channel(channelOf+id).Build(), func(m rueidis.PubSubMessage) {
+			words := strings.Fields(m.Message) // ask, the asker and a number
+			running.Go(func() {
+				client.Do(t.Context(), client.B().Publish().Channel(channelOf+words[1]).Message("answer "+words[2]+" "+answer).Build())
+			})
+		})
+	})
+	lease(redis, id+"0AAAAAAAAAAAAA")
+}
+
+func TestAnAnswerThatLacksSomethingCountsAsNone(t *testing.T) {
+	t.Parallel()
+	const id, unreadable = "ODDAAAAAAAAA", "the node's answer cannot be read"
+	for name, rows := range map[string]string{"no row": `[]`, "an empty row": `[{}]`, "no object": `[{"key":"IQ==","value":1}]`} {
+		t.Run(name, func(t *testing.T) {
+			redis := redistest.Start(t)
+			n := startMember(t, redis.URL)
+			answerAlways(t, redis, id, `{"answer":{"rows":`+rows+`}}`)
+			n.await("GET /api/limits?node="+id, http.StatusServiceUnavailable, `{"message":"`+unreadable+`"}`)
+			n.await("GET /api/sessions/any", http.StatusServiceUnavailable, coded("unavailable"))
+			lacking := `{"unanswered":["` + id + `"]}`
+			if n.await("GET /api/nodes", http.StatusOK, lacking); rows != `[]` {
+				n.await("GET /api/why?user=alice&channel=room", http.StatusOK, lacking)
+				n.await("GET /api/sessions?user=alice", http.StatusOK, lacking)
+			}
+		})
+	}
 }
 
 func TestANodeWithoutRedisAnswersForItself(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
@@ -66,8 +67,23 @@ func (g *Gateway) answerOperator(q peers.Question) (peers.Answer, error) {
 	return peers.Answer{}, session.Refuse(session.Unavailable, "the node's version does not know the question %.40q", q.Kind)
 }
 
+// validRows reports whether an answer has what the code that asked goes on to read.
+func validRows(q peers.Question, rows []peers.Row) bool {
+	lacksKey := func(row peers.Row) bool { return len(row.Key) == 0 }
+	lacksObject := func(row peers.Row) bool { return row.Value.Kind() != '{' }
+	switch q.Kind {
+	case askStats, askLimits:
+		return len(rows) == 1 && !lacksObject(rows[0])
+	case askSession:
+		return len(rows) > 0 && string(rows[0].Key) == string(detailRow) && !lacksObject(rows[0]) && !slices.ContainsFunc(rows, lacksKey)
+	case askSessions, askWhy:
+		return !slices.ContainsFunc(rows, lacksKey) && !slices.ContainsFunc(rows, lacksObject)
+	}
+	return !slices.ContainsFunc(rows, lacksKey)
+}
+
 func (g *Gateway) peers() peers.Peers {
-	return peers.Peers{Nodes: g.sessions.Hub.Nodes(), Handle: g.answerOperator}
+	return peers.Peers{Nodes: g.sessions.Hub.Nodes(), Handle: g.answerOperator, Valid: validRows}
 }
 
 func (g *Gateway) id() string { return g.sessions.Hub.Nodes().Self() }

@@ -84,14 +84,9 @@ func (g *Gateway) showSession(c echo.Context, request *session.Request) error {
 	if err != nil {
 		return err
 	}
-	var detail wire.Object
-	names := map[byte][]string{}
-	for _, row := range answer.Rows {
-		if kind := row.Key[0]; kind == detailRow {
-			detail = bytes.TrimSuffix(row.Value, []byte("}"))
-		} else {
-			names[kind] = append(names[kind], string(row.Key[1:]))
-		}
+	detail, names := wire.Object(bytes.TrimSuffix(answer.Rows[0].Value, []byte("}"))), map[byte][]string{}
+	for _, row := range answer.Rows[1:] {
+		names[row.Key[0]] = append(names[row.Key[0]], string(row.Key[1:]))
 	}
 	detail = wire.List(detail, "channels", names[channelRow], wire.AppendString)
 	detail = wire.List(detail, "patterns", names[patternRow], wire.AppendString)

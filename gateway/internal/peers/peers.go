@@ -103,6 +103,7 @@ var (
 type Peers struct {
 	Nodes  engine.Nodes
 	Handle Handler
+	Valid  func(Question, []Row) bool // of another node's answer, which may be a later version's
 }
 
 // List returns the live nodes, by id. With an error there may be others.
@@ -150,10 +151,14 @@ func (p Peers) Ask(node engine.Node, q Question) (all Answer, err error) {
 		}
 		all = Answer{append(all.Rows, part.Rows...), part.More}
 		if q.Limit -= len(part.Rows); !part.More || q.Limit <= 0 {
-			return all, nil
+			break
 		}
 		q.After = part.Rows[len(part.Rows)-1].Key
 	}
+	if !p.Valid(q, all.Rows) {
+		return Answer{}, errUnreadable
+	}
+	return all, nil
 }
 
 func (p Peers) askOnce(node string, q Question) (Answer, error) {

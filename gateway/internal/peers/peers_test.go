@@ -24,6 +24,8 @@ func (remote) Lost() (map[string]time.Time, error) { return nil, nil }
 
 func (r remote) Ask(_ string, q engine.Question) ([]byte, error) { return r(q.Body), nil }
 
+func anyRows(Question, []Row) bool { return true }
+
 func TestNoAnswerIsLargerThanAMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var rows []Row
@@ -34,7 +36,7 @@ func TestNoAnswerIsLargerThanAMessage(t *testing.T) {
 			rest := slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return bytes.Compare(row.Key, q.After) <= 0 })
 			return Answer{rest[:min(q.Limit, len(rest))], len(rest) > q.Limit}, nil
 		})
-		p := Peers{Nodes: remote(func(body []byte) []byte {
+		p := Peers{Valid: anyRows, Nodes: remote(func(body []byte) []byte {
 			answer := handle.Answer(body)
 			if len(answer) > engine.MaxQuestion {
 				t.Errorf("an answer has %d bytes", len(answer))
@@ -50,7 +52,7 @@ func TestNoAnswerIsLargerThanAMessage(t *testing.T) {
 
 func TestAHungNodeCostsASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := Peers{Handle: func(Question) (Answer, error) { return Answer{}, nil }, Nodes: remote(func([]byte) []byte {
+		p := Peers{Valid: anyRows, Handle: func(Question) (Answer, error) { return Answer{}, nil }, Nodes: remote(func([]byte) []byte {
 			time.Sleep(engine.AskTimeout)
 			return nil
 		})}
@@ -66,7 +68,7 @@ func TestAHungNodeCostsASecond(t *testing.T) {
 func TestAnAnswerThatMakesNoSenseIsUnavailable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, text := range []string{"", "[]", `{"answer":{"more":true}}`, `{"answer":{"more":true,"rows":[{"key":"YQ=="}]}}`} {
-			p := Peers{Nodes: remote(func([]byte) []byte { return []byte(text) })}
+			p := Peers{Valid: anyRows, Nodes: remote(func([]byte) []byte { return []byte(text) })}
 			if _, err := p.Ask(engine.Node{ID: "OTHER"}, Question{Limit: 10}); session.CodeOf(err) != session.Unavailable {
 				t.Errorf("%s gives %v", text, err)
 			}
