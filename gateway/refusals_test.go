@@ -146,6 +146,21 @@ func TestARefusalThatWasOvercomeIsNoCause(t *testing.T) {
 	n.wantWhy("alice", "room", `{"sessions":[{"verdict":"not_subscribed","others":null}]}`)
 }
 
+func TestASessionThatHadItsSubscriptionDoesNotEndAsRefused(t *testing.T) {
+	n := overHTTP(t, nil)
+	before := n.join(gt.User("alice", "other"))
+	before.Refused("forbidden", `"type":"subscribe","channel":"room"`)
+	before.OK(`"type":"auth","token":%q`, gt.User("alice", "room"))
+	before.OK(`"type":"subscribe","channel":"room"`)
+	before.Close()
+	n.wantWhy("alice", "room", `{"sessions":[],"endings":[{"refusal":null}]}`)
+
+	after := n.join(gt.User("bob", "room"), "room")
+	after.Refused("bad_request", `"type":"subscribe","channel":"room","history":-1`)
+	after.Close()
+	n.wantWhy("bob", "room", `{"sessions":[],"endings":[{"refusal":null}]}`)
+}
+
 func TestOnlyASignedTokenBlamesItsUser(t *testing.T) {
 	n := overHTTP(t, func(o *options) { o.MaxUserConnections = 1 })
 	old := time.Now().Add(-time.Hour).Unix()

@@ -31,7 +31,7 @@ type Refusal struct {
 	Count   int       `json:"count"` // of those with this code, command and name
 
 	Withdrawn bool `json:"withdrawn,omitempty"` // by a renewal, a reload or a recheck
-	Outdated  bool `json:"outdated,omitempty"`  // the session has had that subscription since, and has ended it itself
+	Outdated  bool `json:"outdated,omitempty"`  // the session had that subscription already, or has had it since
 }
 
 func newRefusal(command string, name engine.Name, err error) Refusal {
@@ -153,7 +153,7 @@ func (l *refusalLog) list() []Refusal {
 	return slices.Clone(l.entries)
 }
 
-// outdate notes that the session has ended a subscription itself. It takes nil.
+// outdate notes that the session has made a subscription. It takes nil.
 func (l *refusalLog) outdate(name engine.Name) {
 	if l == nil {
 		return
@@ -213,7 +213,9 @@ func (s *Session) RememberRefusal(command string, name engine.Name, err error) {
 	if one, is := errors.AsType[*nameError](err); is {
 		name = one.name
 	}
-	s.remember(newRefusal(command, name, err))
+	r := newRefusal(command, name, err)
+	r.Outdated = r.ofSubscription() && s.has(name)
+	s.remember(r)
 }
 
 func (s *Session) rememberWithdrawal(command string, name engine.Name, cause error) {

@@ -91,6 +91,7 @@ func (s *Session) Subscribe(c Subscribe, confirm func(hub.Confirmation)) error {
 		for _, err = s.claim(c.Names); err == nil && joined < len(pending); {
 			joined++ // first, so that one which panics is not cancelled too
 			pending[joined-1].Join(permits[joined-1])
+			s.refusalLog().outdate(c.Names[joined-1])
 		}
 	}
 	for err == nil && !s.ifCurrent(permits[0], join) {
@@ -169,9 +170,7 @@ func (s *Session) Unsubscribe(name engine.Name) int {
 	s.SendPublishes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unsubscribe(name) {
-		s.refusalLog().outdate(name)
-	}
+	s.unsubscribe(name)
 	return s.subscriber.Count()
 }
 
