@@ -3,7 +3,6 @@ package wire
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"unicode/utf8"
 	"unsafe"
 )
@@ -73,8 +72,12 @@ func (p *Parser) Next() *Command {
 
 // Remaining yields the commands that Next has yet to return, and leaves the parser as it is.
 func (p *Parser) Remaining(yield func(*Command) bool) {
-	ahead := *p
-	ahead.page = slices.Clone(p.page)
+	for i := p.taken; i < len(p.page); i++ {
+		if !yield(&p.page[i]) {
+			return
+		}
+	}
+	ahead := Parser{text: p.text, nextPage: p.nextPage}
 	for command := ahead.Next(); command != nil && yield(command); {
 		command = ahead.Next()
 	}
