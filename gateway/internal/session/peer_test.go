@@ -104,8 +104,12 @@ func (p *peer) login(user string, globs ...string) func() {
 }
 
 func newRegistry(t *testing.T, authorizer Authorizer) *Registry {
+	return newRegistryOn(t, local.Start, authorizer)
+}
+
+func newRegistryOn(t *testing.T, start engine.Start, authorizer Authorizer) *Registry {
 	r := must(NewRegistry(Options{Verifier: must(auth.NewVerifier(granting)), Authorizer: authorizer, Log: slog.New(slog.DiscardHandler),
-		Hub: hub.Options{Engine: local.Start, Retention: engine.Retention{Rules: []engine.Rule{{Match: "kept*", Keep: 1, TTL: time.Hour}}},
+		Hub: hub.Options{Engine: start, Retention: engine.Retention{Rules: []engine.Rule{{Match: "kept*", Keep: 1, TTL: time.Hour}}},
 			Limits: queue.Limits{MaxPayload: 1 << 20}, Written: func(time.Duration) {}}}))
 	t.Cleanup(r.Close)
 	return r
