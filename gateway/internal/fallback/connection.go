@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/gateway/internal/jsonproto"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/sse"
-	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -122,13 +121,7 @@ func (c *connection) Idle() (heldBytes int) {
 	return cap(c.unfinished)
 }
 
-func (c *connection) Upcoming(yield func(session.Action, string) bool) {
-	c.borrowCommands().Upcoming(yield)
-}
-
-func (c *connection) AppendResult(replies, id []byte, result engine.Result) []byte {
-	return c.borrowCommands().AppendResult(replies, id, result)
-}
+func (c *connection) Commands() session.Commands { return c.borrowCommands() }
 
 func (c *connection) FrameReplies(replies []byte) []byte { return c.Encoding().Frame(replies) }
 

@@ -41,7 +41,7 @@ func subjectOf(command *wire.Command) (kind string, name engine.Name) {
 	return kind, engine.Name{Text: string(command.Channel)}
 }
 
-// AppendResult is that of session.Protocol.
+// AppendResult is that of session.Commands.
 func (c *Commands) AppendResult(replies, id []byte, result engine.Result) []byte {
 	switch err := result.Err; {
 	case err != nil:

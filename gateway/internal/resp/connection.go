@@ -47,6 +47,8 @@ func (c *connection) emptyArguments() [][]byte {
 
 func (*connection) Name() string { return "resp" }
 
+func (c *connection) Commands() session.Commands { return c }
+
 func (c *connection) ReadCommands() {
 	for !c.Closing() && c.socket.More() && c.await() {
 		for len(c.socket.Buffered()) > 0 && !c.Closing() {

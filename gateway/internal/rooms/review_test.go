@@ -17,7 +17,7 @@ func TestAnswersThatExpireTogetherLeaveRoomForNewRequests(t *testing.T) {
 		for _, wait := range []time.Duration{answerLife - time.Second, 0} {
 			for i := range 1000 {
 				_, err := w.rooms.Authorize(session.Question{Identity: &auth.Identity{User: fmt.Sprint("user", i)},
-					Action: session.MaySubscribe, Name: engine.Name{Text: "room"}, Asker: w})
+					Action: session.MaySubscribe, Name: engine.Name{Text: "room"}, Asker: oneCommand{}})
 				want(t, "a question", err, nil)
 			}
 			time.Sleep(wait)

@@ -32,9 +32,9 @@ type world struct {
 	refuses string
 }
 
-func (*world) Wake(bool)                                  {}
-func (*world) Upcoming(func(session.Action, string) bool) {}
-func (*world) NoticeFrame(n session.Notice) []byte        { return []byte(n.Type) }
+func (*world) Wake(bool)                           {}
+func (*world) Commands() session.Commands          { return oneCommand{} }
+func (*world) NoticeFrame(n session.Notice) []byte { return []byte(n.Type) }
 
 func (w *world) authorize(_ context.Context, _ string, channels []string) (answer auth.Grants, _ error) {
 	w.mu.Lock()
@@ -49,6 +49,11 @@ func (w *world) authorize(_ context.Context, _ string, channels []string) (answe
 	}
 	return answer, nil
 }
+
+// oneCommand has none that follow it.
+type oneCommand struct{ session.Commands }
+
+func (oneCommand) Upcoming(func(session.Action, string) bool) {}
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {

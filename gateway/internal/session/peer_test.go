@@ -27,6 +27,7 @@ var words = &hub.Format{Message: func(dst []byte, m *engine.Message, _ engine.Na
 }}
 
 func (*peer) Name() string                       { return "test" }
+func (p *peer) Commands() Commands               { return p }
 func (p *peer) Idle() int                        { return p.input }
 func (*peer) FrameReplies(text []byte) []byte    { return slices.Clone(text) }
 func (*peer) Upcoming(func(Action, string) bool) {}

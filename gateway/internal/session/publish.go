@@ -19,7 +19,7 @@ const (
 
 // A Publish is one message as a client gave it. Its Data must stay unchanged until its reply.
 type Publish struct {
-	ID            []byte // for Protocol.AppendResult
+	ID            []byte // for Commands.AppendResult
 	Channel, Data []byte
 	JSON          bool // Data is known to be JSON
 	NoEcho        bool
@@ -113,7 +113,7 @@ func startedWork(results []engine.Result) (work time.Duration) {
 	return work
 }
 
-// Publish takes a message that is within the session's grants and limits. Its reply comes through Protocol.AppendResult.
+// Publish takes a message that is within the session's grants and limits. Its reply comes through Commands.AppendResult.
 func (s *Session) Publish(p Publish) error {
 	w := s.workspace()
 	err := s.stage(&w.batch, &p, s.SendPublishes)
@@ -149,7 +149,7 @@ func (s *Session) stage(b *batch, p *Publish, send func()) error {
 
 func (s *Session) add(b *batch, p *Publish, send func()) (*engine.Message, error) {
 	s.oweCheck()
-	m, err := b.add(s.registry, s.Identity(), p, s.protocol, send)
+	m, err := b.add(s.registry, s.Identity(), p, s.protocol.Commands(), send)
 	if err == nil && p.NoEcho {
 		m.Skip = s.subscriber.Sender()
 	}
@@ -173,11 +173,12 @@ func (s *Session) SendPublishes() {
 	s.EndPrefetch() // a later subscribe begins after these
 	results := w.batch.publish(s.registry.Hub)
 	s.owe(startedWork(results))
+	commands := s.protocol.Commands()
 	for i, result := range results {
 		if result.Err != nil {
 			s.NoteRefusal("publish", engine.Name{Text: w.batch.messages[i].Channel}, result.Err)
 		}
-		w.replies = s.protocol.AppendResult(w.replies, w.ids[i], result)
+		w.replies = commands.AppendResult(w.replies, w.ids[i], result)
 	}
 	w.batch.empty()
 	clear(w.ids)
@@ -189,7 +190,7 @@ func (s *Session) CheckPublish(channel []byte) error {
 	s.SendPublishes()
 	s.oweCheck()
 	name := engine.Name{Text: string(channel)}
-	if _, err := s.askFor(MayPublish, name, s.protocol); err != nil {
+	if _, err := s.askFor(MayPublish, name, s.protocol.Commands()); err != nil {
 		return &nameError{err, name}
 	}
 	return nil

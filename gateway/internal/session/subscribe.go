@@ -120,7 +120,7 @@ func (s *Session) permitAll(names []engine.Name) (permits []hub.Permit, err erro
 	permits = make([]hub.Permit, len(names))
 	for i, name := range names {
 		s.oweCheck()
-		if permits[i], err = s.askFor(MaySubscribe, name, s.protocol); err != nil {
+		if permits[i], err = s.askFor(MaySubscribe, name, s.protocol.Commands()); err != nil {
 			return nil, &nameError{err, name}
 		}
 	}

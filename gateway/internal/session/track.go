@@ -14,7 +14,7 @@ const maxTTL = 24 * time.Hour
 func (s *Session) Track(channel, key string, state []byte, ttlMilliseconds int64) error {
 	s.SendPublishes()
 	s.oweCheck()
-	permit, err := s.askFor(MayTrack, engine.Name{Text: channel}, s.protocol)
+	permit, err := s.askFor(MayTrack, engine.Name{Text: channel}, s.protocol.Commands())
 	ttl, badTTL := duration("ttl", ttlMilliseconds, maxTTL)
 	switch err = cmp.Or(err, badTTL); {
 	case err != nil:
@@ -36,7 +36,7 @@ func (s *Session) Track(channel, key string, state []byte, ttlMilliseconds int64
 		wait, err = s.subscriber.Track(channel, engine.Entry{User: identity.User, Anonymous: identity.Anonymous, Key: key, State: state}, ttl, permit)
 	}
 	for err == nil && !s.ifCurrent(permit, track) {
-		permit, err = s.askFor(MayTrack, engine.Name{Text: channel}, s.protocol)
+		permit, err = s.askFor(MayTrack, engine.Name{Text: channel}, s.protocol.Commands())
 	}
 	if err != nil {
 		return err

@@ -21,11 +21,8 @@ type Protocol interface {
 	// Idle gives up the memory that only commands need, and returns the size of the unfinished input that is left.
 	Idle() (heldBytes int)
 
-	// Asker yields the rest of the frame or the command that is being run.
-	Asker
-
-	// AppendResult appends the reply to a publish, which comes later than its command.
-	AppendResult(replies, id []byte, result engine.Result) []byte
+	// Commands returns what is running the session's commands. It is called only from within one.
+	Commands() Commands
 	// FrameReplies returns replies as new, whole frames.
 	FrameReplies(replies []byte) []byte
 
@@ -34,6 +31,14 @@ type Protocol interface {
 
 	// LastFrame returns what ends the output, or false to end the connection with nothing more sent.
 	LastFrame(*Reason) (frame []byte, send bool)
+}
+
+// Commands is the part of a Protocol that transports with the same commands share.
+type Commands interface {
+	// Asker yields the rest of the frame or the command that is being run.
+	Asker
+	// AppendResult appends the reply to a publish, which comes later than its command.
+	AppendResult(replies, id []byte, result engine.Result) []byte
 }
 
 // A Notice is an event that answers no command and carries no message.

@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/gateway/internal/jsonproto"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/hub"
-	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -109,13 +108,10 @@ func (*Reader) ReadCommands() {}
 // Idle has nothing to give up.
 func (*Reader) Idle() (heldBytes int) { return 0 }
 
-// Upcoming lets the URL's channels share a question to the backend.
-func (r *Reader) Upcoming(yield func(session.Action, string) bool) { r.commands.Upcoming(yield) }
+// Commands lets the URL's channels share a question to the backend.
+func (r *Reader) Commands() session.Commands { return r.commands }
 
-// AppendResult is never called, since a Reader does not publish.
-func (*Reader) AppendResult(replies, _ []byte, _ engine.Result) []byte { return replies }
-
-// FrameReplies is never called either.
+// FrameReplies is never called, since a Reader's commands have no replies.
 func (r *Reader) FrameReplies(replies []byte) []byte { return r.Encoding().Frame(replies) }
 
 // NoticeFrame ends the stream where a client would subscribe again, since coming back is a reader's only way to.

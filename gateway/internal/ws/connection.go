@@ -13,7 +13,6 @@ import (
 	"github.com/sluice/sluice/gateway/internal/jsonproto"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/gateway/internal/socket"
-	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -45,13 +44,7 @@ func (*connection) Name() string { return "websocket" }
 
 func (c *connection) encoding() *encoding { return (*encoding)(c.Format()) }
 
-func (c *connection) Upcoming(yield func(session.Action, string) bool) {
-	c.borrowScratch().commands.Upcoming(yield)
-}
-
-func (c *connection) AppendResult(replies, id []byte, result engine.Result) []byte {
-	return c.borrowScratch().commands.AppendResult(replies, id, result)
-}
+func (c *connection) Commands() session.Commands { return &c.borrowScratch().commands }
 
 func (c *connection) FrameReplies(replies []byte) []byte { return c.encoding().finish(replies) }
 
