@@ -126,13 +126,16 @@ func (g *Gateway) Metrics() http.Handler { return g.metrics }
 // It needs no grant, and has no rate limit.
 // Data that is JSON reaches browsers as that JSON, other text as a string, and anything else in base64.
 func (g *Gateway) Publish(channel string, data []byte) (receivers int, err error) {
-	err = g.sessions.Trusted().Publish(&session.One{Channel: []byte(channel), Data: data}, func(n int) { receivers = n })
-	return receivers, err
+	return g.publishOne(&session.One{Channel: []byte(channel), Data: data})
 }
 
 // Delete forgets what a channel has kept, tells its subscribers, and returns how many copies were queued on this node.
 func (g *Gateway) Delete(channel string) (receivers int, err error) {
-	err = g.sessions.Trusted().Publish(&session.One{Channel: []byte(channel), Delete: true}, func(n int) { receivers = n })
+	return g.publishOne(&session.One{Channel: []byte(channel), Delete: true})
+}
+
+func (g *Gateway) publishOne(message *session.One) (receivers int, err error) {
+	err = g.sessions.Trusted().Publish(message, func(n int) { receivers = n })
 	return receivers, err
 }
 

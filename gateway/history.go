@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/binary"
 	"math"
 	"net/url"
@@ -53,7 +52,7 @@ func (g *Gateway) listHistory(c echo.Context, request *session.Request) error {
 		head = head.Bool("gap", true)
 	}
 	c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
-	next := base64.RawURLEncoding.EncodeToString(appendPlace(nil, list.Next))
+	next := nextAfter(appendPlace(nil, list.Next))
 	return answerPage(c, request, head, list.Messages, next, func(dst []byte, m engine.Message) []byte {
 		dst, payload, tail := jsonproto.AppendMessage(dst, &m, name)
 		return append(append(dst, payload...), tail...)

@@ -95,7 +95,7 @@ func (c *loadtestCommand) Run() error {
 		return err
 	}
 	if err = c.write(result); err == nil && result.ExitCode() != 0 {
-		os.Exit(result.ExitCode())
+		return exitCode(result.ExitCode())
 	}
 	return err
 }

@@ -92,10 +92,6 @@ func (c *pubCommand) publish(messages [][]byte) error {
 }
 
 func (c *pubCommand) post(messages [][]byte) error {
-	route, err := c.route("api/publish")
-	if err != nil {
-		return err
-	}
 	var items [][]byte
 	for _, data := range messages {
 		items = append(items, wire.Object("{").String("channel", c.Channel).Raw("data", wire.Render(data)).End())
@@ -104,11 +100,9 @@ func (c *pubCommand) post(messages [][]byte) error {
 	if len(items) > 1 {
 		body = fmt.Appendf(nil, "[%s]", bytes.Join(items, []byte(",")))
 	}
-	answer, err := wire.Call(&http.Client{Timeout: requestTimeout + uploadTime(len(body))}, http.MethodPost, route, c.Token, body)
-	if _, refused := errors.AsType[wire.Refusal](err); refused {
+	answer, err := c.call(http.MethodPost, "api/publish", nil, body)
+	if err != nil {
 		return err
-	} else if err != nil {
-		return fmt.Errorf("the gateway did not answer: %w", err)
 	}
 	results := make([]json.RawMessage, 1)
 	into := any(&results)

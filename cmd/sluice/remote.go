@@ -1,9 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Remote is a gateway that a command talks to.
@@ -20,4 +24,20 @@ func (r *Remote) route(path string) (string, error) {
 	}
 	base.Scheme = strings.Replace(base.Scheme, "ws", "http", 1)
 	return base.JoinPath(path).String(), nil
+}
+
+// call makes one request with the token, and returns the answer's body. The gateway's own error is a wire.Refusal.
+func (r *Remote) call(method, path string, query url.Values, body []byte) ([]byte, error) {
+	route, err := r.route(path)
+	if err != nil {
+		return nil, err
+	}
+	if query != nil {
+		route += "?" + query.Encode()
+	}
+	answer, err := wire.Call(&http.Client{Timeout: requestTimeout + uploadTime(len(body))}, method, route, r.Token, body)
+	if _, refused := errors.AsType[wire.Refusal](err); err != nil && !refused {
+		return nil, fmt.Errorf("the gateway did not answer: %w", err)
+	}
+	return answer, err
 }

@@ -32,18 +32,11 @@ Example:
 }
 
 func (c *whyCommand) Run() error {
-	route, err := c.route("api/why")
-	if err != nil {
-		return err
-	}
-	query := url.Values{"user": {c.User}, "channel": {c.Channel}}
-	answer, err := wire.Call(&http.Client{Timeout: requestTimeout}, http.MethodGet, route+"?"+query.Encode(), c.Token, nil)
-	if refused, is := errors.AsType[wire.Refusal](err); refused.Code == "not_found" {
+	answer, err := c.call(http.MethodGet, "api/why", url.Values{"user": {c.User}, "channel": {c.Channel}}, nil)
+	if refused, _ := errors.AsType[wire.Refusal](err); refused.Code == "not_found" {
 		return errors.New("the gateway has no /api/why: check --url, or upgrade the node that it leads to")
-	} else if is {
-		return err
 	} else if err != nil {
-		return fmt.Errorf("the gateway did not answer: %w", err)
+		return err
 	}
 	var report why.Report
 	if json.Unmarshal(answer, &report) != nil || report.Nodes == 0 {

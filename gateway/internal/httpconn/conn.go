@@ -24,6 +24,9 @@ const (
 	lingerTime = 500 * time.Millisecond
 )
 
+// headerMemory returns what net/http holds for a header.
+func headerMemory(bytes, lines int) int { return 2*bytes + lines*lineOverhead }
+
 var errLines = fmt.Errorf("a request may have %d header lines", maxHeaderLines)
 
 var errHeader = &net.OpError{Op: "read", Err: errors.New("the header is too large")} // which net/http does not answer
@@ -133,7 +136,7 @@ func (c *conn) count(input []byte) {
 
 func (c *conn) admit() bool {
 	tooMany := c.lines > 1+maxHeaderLines // the first is the request's own
-	if size := 2*c.bytes + c.lines*lineOverhead; c.bytes >= usualHeader || tooMany {
+	if size := headerMemory(c.bytes, c.lines); c.bytes >= usualHeader || tooMany {
 		if c.memory == nil {
 			c.memory = c.limiter.newHolding(c)
 		}

@@ -55,16 +55,12 @@ func offerHTTP2(server *http.Server, config *tls.Config) (offered bool) {
 	limits.WriteByteTimeout = cmp.Or(limits.WriteByteTimeout, pingAfter+answerWithin)
 	server.HTTP2 = &limits
 
-	theirContext := server.ConnContext
-	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
-		if theirContext != nil {
-			ctx = theirContext(ctx, c)
-		}
+	addConnContext(server, func(ctx context.Context, c net.Conn) context.Context {
 		if shared, is := c.(*http2Conn); is {
 			return context.WithValue(ctx, http2Key{}, shared)
 		}
 		return ctx
-	}
+	})
 	server.Handler = countStreams(cmp.Or[http.Handler](server.Handler, http.DefaultServeMux))
 	return true
 }

@@ -28,13 +28,9 @@ func (l *Limiter) Serve(server *http.Server, listener net.Listener) error {
 			theirs(c, state)
 		}
 	}
-	theirContext := server.ConnContext
-	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
-		if theirContext != nil {
-			ctx = theirContext(ctx, c)
-		}
+	addConnContext(server, func(ctx context.Context, c net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, c.(interface{ base() *conn }).base())
-	}
+	})
 	if server.TLSConfig == nil {
 		return server.Serve(plainListener{listener, l})
 	}
@@ -44,6 +40,17 @@ func (l *Limiter) Serve(server *http.Server, listener net.Listener) error {
 	secure.open, secure.close = context.WithCancel(context.Background())
 	go secure.acceptAll()
 	return server.Serve(secure)
+}
+
+// addConnContext has ours run after any ConnContext that the server has.
+func addConnContext(server *http.Server, ours func(context.Context, net.Conn) context.Context) {
+	earlier := server.ConnContext
+	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		if earlier != nil {
+			ctx = earlier(ctx, c)
+		}
+		return ours(ctx, c)
+	}
 }
 
 type plainListener struct {

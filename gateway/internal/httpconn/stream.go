@@ -61,7 +61,7 @@ func (c *http2Conn) requestBytes(r *http.Request) int {
 		}
 	}
 	if bytes >= usualHeader || lines > maxHeaderLines {
-		bytes = 2*bytes + lines*lineOverhead
+		bytes = headerMemory(bytes, lines)
 	} else {
 		bytes = 0
 	}

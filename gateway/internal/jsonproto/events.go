@@ -102,3 +102,6 @@ func NoticeEvent(n session.Notice) []byte {
 	}
 	return event.End()
 }
+
+// LargeEvent encodes the notice that a frame of that size follows.
+func LargeEvent(size int) []byte { return wire.Begin(nil, "large").Int("bytes", int64(size)).End() }

@@ -9,21 +9,17 @@ import (
 	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // Formats are one framing of events, as it is and in HTTP/1.1's chunks. Where net/http does
 // not write the body, each frame is a chunk of its own, so that readers still share its bytes.
 type Formats struct{ plain, chunked Encoding }
 
-var (
-	// Single has one event in each data field. A message on a kept channel has its cursor as its id.
-	Single = NewFormats(false, ":\n\n")
-	// Batched has an array of events in each.
-	Batched = NewFormats(true, ":\n\n")
-)
+// single has one event in each data field. A message on a kept channel has its cursor as its id.
+var single = NewFormats(false, ":\n\n")
 
-// NewFormats takes the text of a heartbeat, which also goes between every 64 KB or more of events.
+// NewFormats takes whether each data field has an array of events, and the text of a heartbeat,
+// which also goes between every 64 KB or more of events.
 func NewFormats(batched bool, ping string) *Formats {
 	f := &Formats{chunked: Encoding{chunked: true}}
 	for _, e := range []*Encoding{&f.plain, &f.chunked} {
@@ -79,7 +75,7 @@ func (e *Encoding) Last(frame []byte) []byte { return append(frame, e.Text(nil).
 // Frame returns the frame of one event, or of what Gather has gathered.
 func (e *Encoding) Frame(events []byte) []byte { return e.Text(e.appendData(nil, events)) }
 
-// Gather is that of jsonproto.Commands, for Batched.
+// Gather is that of jsonproto.Commands, for Formats that are batched.
 func Gather(_ *hub.Format, events, event []byte) []byte {
 	if len(events) > 0 {
 		events = append(events, ',')
@@ -103,7 +99,7 @@ func (e *Encoding) openArray(dst []byte, size int) []byte {
 }
 
 func (e *Encoding) largeNotice(size int) []byte {
-	return e.Frame(wire.Begin(nil, "large").Int("bytes", int64(size)).End())
+	return e.Frame(jsonproto.LargeEvent(size))
 }
 
 func (e *Encoding) appendMessageFrame(dst []byte, m *engine.Message, via engine.Name) (head, payload []byte, tail string) {

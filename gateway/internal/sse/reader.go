@@ -36,7 +36,7 @@ func Accept(w http.ResponseWriter, request *http.Request, token, address string,
 		return nil, err
 	}
 	r := new(Reader)
-	if err := r.Init(sessions, r, Single, w, request, address); err != nil {
+	if err := r.Init(sessions, r, single, w, request, address); err != nil {
 		return nil, err
 	}
 	if err := open(r.Open); err != nil {
@@ -165,5 +165,5 @@ func Postpone(w http.ResponseWriter, r *http.Request, refusal error) {
 	SetHeaders(w.Header())
 	// Some clients forget their id at an event that has none. A header holds no line break.
 	lines := appendID(appendRetry(nil, retry), r.Header.Get(lastEventID))
-	_, _ = w.Write(Single.plain.appendData(lines, errorEvent(code, refusal.Error()).End())) // fails only if the client has gone
+	_, _ = w.Write(single.plain.appendData(lines, errorEvent(code, refusal.Error()).End())) // fails only if the client has gone
 }

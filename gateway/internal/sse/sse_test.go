@@ -17,6 +17,8 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
+var batched = NewFormats(true, ":\n\n")
+
 // Whatever a URL and an id hold, they become one subscription for each name, and no other command.
 func FuzzQuery(f *testing.F) {
 	f.Add("channel=a&pattern=b.*&latest&interval=5&since=x", "0")
@@ -90,7 +92,7 @@ func FuzzEncoding(f *testing.F) {
 		m := engine.Message{Channel: channel, Data: data}
 		head, payload, tail := jsonproto.AppendMessage(nil, &m, engine.Name{Text: channel})
 		event := string(head) + string(payload) + tail
-		for _, e := range []*Encoding{&Single.plain, &Single.chunked, &Batched.plain, &Batched.chunked} {
+		for _, e := range []*Encoding{&single.plain, &single.chunked, &batched.plain, &batched.chunked} {
 			var got []any
 			for block := range strings.SplitSeq(body(t, e, m), "\n\n") {
 				switch field, isData := strings.CutPrefix(block, "data: "); {

@@ -50,17 +50,15 @@ func (s *Stream) Init(sessions *session.Registry, protocol session.Protocol, for
 // Encoding returns what makes the stream's frames.
 func (s *Stream) Encoding() *Encoding { return s.conn.encoding }
 
-// Do runs commands, from any goroutine, one call at a time. It reports false, and runs nothing, once the session is closing.
-func (s *Stream) Do(commands func()) (ran bool) {
+// Do runs commands, from any goroutine, one call at a time. It runs nothing once the session is closing.
+func (s *Stream) Do(commands func()) {
 	s.conn.commands.Lock()
 	defer s.conn.commands.Unlock()
 	defer s.Queue().Recover()
-	if s.Closing() {
-		return false
+	if !s.Closing() {
+		commands()
+		s.Waiting()
 	}
-	commands()
-	s.Waiting()
-	return true
 }
 
 // Cancel ends a session that was opened and will not be served.

@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/hub"
 	"github.com/sluice/sluice/hub/engine"
 	"github.com/sluice/sluice/hub/queue"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // The parts of a frame's header that we write or look for, from RFC 6455, section 5.2.
@@ -40,7 +39,7 @@ const maxHeader = 10
 func openArray(dst []byte, size int) []byte { return append(appendHeader(dst, size+1), '[') }
 
 func largeNotice(size int) []byte {
-	return arrayFrame(wire.Begin(nil, "large").Int("bytes", int64(size)).End())
+	return arrayFrame(jsonproto.LargeEvent(size))
 }
 
 func arrayFrame(events []byte) []byte {

@@ -51,7 +51,7 @@ func (n *nodes) Ask(node string, question engine.Question) ([]byte, error) {
 	}
 	defer n.end(node, number)
 	deadline := time.After(engine.AskTimeout)
-	sent := c.paceIfLarge(len(question.Body))
+	sent := c.paceIfLarge(1, len(question.Body))
 	listeners, err := c.sendControl(oneNode+node, controlAsk, c.id+" "+number+" "+question.Topic+" "+string(question.Body)).AsInt64()
 	if sent.finish(nil); err != nil {
 		return nil, c.translate(err)
@@ -99,14 +99,6 @@ func (n *nodes) onAnswer(detail string) {
 	case n.answers[number] <- text:
 	default: // it has come too late
 	}
-}
-
-// paceIfLarge is pace, or returns nil at once.
-func (c *connection) paceIfLarge(bytes int) (sent *future) {
-	if bytes < largeMessage {
-		return nil
-	}
-	return c.pace(bytes)
 }
 
 // answerQuestions sends the small answers together. A large one waits for its turn alone, since that turn

@@ -50,6 +50,14 @@ func (c *connection) pace(bytes int) (sent *future) {
 	return p.sent
 }
 
+// paceIfLarge is pace for so many messages, or returns nil at once if they are small on average.
+func (c *connection) paceIfLarge(messages, bytes int) (sent *future) {
+	if bytes < messages*largeMessage {
+		return nil
+	}
+	return c.pace(bytes)
+}
+
 func (c *connection) grantPermits(permits []permit) {
 	p := &c.pacer
 	for _, next := range permits {

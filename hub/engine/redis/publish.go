@@ -59,10 +59,7 @@ func (c *connection) nextPipeline(rules *rules, messages []engine.Message, resul
 }
 
 func (c *connection) publishAlone(rules *rules, pipeline []publication, size int) {
-	var sent *future
-	if size >= len(pipeline)*largeMessage {
-		sent = c.pace(size)
-	}
+	sent := c.paceIfLarge(len(pipeline), size)
 	c.publish(rules, pipeline, true)
 	if sent.finish(nil); c.countReceivers(pipeline) {
 		_ = c.settle() // Redis has the messages, and a gap will report the loss
@@ -84,8 +81,10 @@ func (c *connection) countReceivers(pipeline []publication) (found bool) {
 // publish makes one round trip.
 func (c *connection) publish(rules *rules, pipeline []publication, mayRetry bool) {
 	var commands []rueidis.Completed
-	for rest := pipeline; len(rest) > 0; rest = rest[commandLength(rest):] {
-		commands = append(commands, c.publishCommand(rules, rest[:commandLength(rest)]))
+	lengths := make([]int, 0, sharedLength)
+	for rest := pipeline; len(rest) > 0; {
+		length := commandLength(rest)
+		commands, lengths, rest = append(commands, c.publishCommand(rules, rest[:length])), append(lengths, length), rest[length:]
 	}
 	replies := c.commands.DoMulti(context.Background(), commands...)
 	for i, reply := range replies {
@@ -95,9 +94,8 @@ func (c *connection) publish(rules *rules, pipeline []publication, mayRetry bool
 			c.publish(rules, pipeline, false)
 			return
 		}
-		length := commandLength(pipeline)
-		c.noteReply(pipeline[:length], reply)
-		pipeline = pipeline[length:]
+		c.noteReply(pipeline[:lengths[i]], reply)
+		pipeline = pipeline[lengths[i]:]
 	}
 }
 
