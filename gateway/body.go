@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -34,3 +36,13 @@ func decodeBody(c echo.Context, request *session.Request, into any) error {
 	}
 	return request.Recheck()
 }
+
+// expectNoMoreBody bounds net/http's wait for the rest of a body that no handler wants.
+func expectNoMoreBody(c echo.Context) {
+	if c.Request().ContentLength != 0 {
+		_ = http.NewResponseController(c.Response()).SetReadDeadline(time.Now().Add(2 * time.Second))
+	}
+}
+
+// byteOrderMark begins the files that some Windows programs save.
+var byteOrderMark = []byte("\ufeff")

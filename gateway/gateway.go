@@ -19,7 +19,6 @@ import (
 	"net"
 	"net/http"
 	"reflect"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -217,22 +216,3 @@ func (g *Gateway) accept(adopt func()) error {
 
 // Connections returns how many sockets the gateway has taken over.
 func (g *Gateway) Connections() int { return g.sessions.Connections() }
-
-// version is set by the linker, in `make dist`.
-var version string
-
-// Version returns the version of Sluice that was built, or "dev" where the build does not say.
-func Version() string {
-	if version != "" {
-		return version
-	}
-	const module = "github.com/sluice/sluice"
-	if build, known := debug.ReadBuildInfo(); known {
-		for _, m := range append(build.Deps, &build.Main) {
-			if m.Path == module && m.Version != "" && m.Version != "(devel)" {
-				return m.Version
-			}
-		}
-	}
-	return "dev"
-}

@@ -17,9 +17,6 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// byteOrderMark begins the files that some Windows programs save.
-var byteOrderMark = []byte("\ufeff")
-
 // A publishRequest is the reusable memory of one publish request.
 type publishRequest struct {
 	body    arena.Arena

@@ -1,18 +1,14 @@
 package gateway
 
 import (
-	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
-
-	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/gateway/internal/fallback"
 	"github.com/sluice/sluice/gateway/internal/peers"
 	"github.com/sluice/sluice/gateway/internal/session"
 	"github.com/sluice/sluice/hub/engine"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // What nodes ask each other for an operator.
@@ -110,49 +106,4 @@ func rowsOf[T any](q peers.Question, items []T, appendKey func([]byte, T) []byte
 		}
 	}
 	return peers.Answer{Rows: rows, More: more}
-}
-
-// allNodes is the value of the node parameter that means every one.
-const allNodes = "all"
-
-// nodesNamed returns those that a value of the node parameter means, and whether there may be others.
-func (g *Gateway) nodesNamed(name string) (nodes []engine.Node, partial bool, err error) {
-	if name == allNodes {
-		nodes, err = g.peers().List()
-		return nodes, err != nil, nil
-	}
-	node, err := g.peers().Find(cmp.Or(name, g.id()))
-	if session.CodeOf(err) == session.NotFound {
-		return nil, false, err
-	}
-	return []engine.Node{node}, false, nil // if Redis is away, asking it shows that
-}
-
-// beginPartial begins an answer with what it may lack.
-func beginPartial(partial bool, unanswered []string) wire.Object {
-	head := wire.Object("{")
-	if len(unanswered) > 0 {
-		head = wire.List(head, "unanswered", unanswered, wire.AppendString)
-	}
-	if partial || len(unanswered) > 0 {
-		head = head.Bool("partial", true)
-	}
-	return head
-}
-
-// answerList sends the page that limit and after ask for, of the rows that the named nodes have.
-func (g *Gateway) answerList(c echo.Context, request *session.Request, node string, q peers.Question, appendRow func([]byte, peers.Row) []byte) (err error) {
-	if q.Limit, q.After, err = pageAsked(c); err != nil {
-		return err
-	}
-	nodes, partial, err := g.nodesNamed(node)
-	if err != nil {
-		return err
-	}
-	page, unanswered := g.peers().Merge(nodes, q)
-	var next string
-	if page.More {
-		next = nextAfter(page.Rows[len(page.Rows)-1].Key)
-	}
-	return answerPage(c, request, beginPartial(partial, unanswered), page.Rows, next, appendRow)
 }
