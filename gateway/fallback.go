@@ -11,8 +11,8 @@ import (
 	"github.com/sluice/sluice/gateway/internal/sse"
 )
 
-// postInstead serves a client that cannot open a WebSocket. It has the socket's URL, so it needs no route of its own in any proxy.
-func (g *Gateway) postInstead(c echo.Context) error {
+// postFallback serves a client that cannot open a WebSocket. It has the socket's URL, so it needs no route of its own in any proxy.
+func (g *Gateway) postFallback(c echo.Context) error {
 	r := c.Request()
 	start, err := fallback.ReadStart(r.Body)
 	if err != nil {
@@ -20,7 +20,7 @@ func (g *Gateway) postInstead(c echo.Context) error {
 	} else if len(start) == 0 {
 		return g.openFallback(c)
 	}
-	caller := g.sessions.Stranger(g.addressOf(r), func() { abort(c.Response()) })
+	caller := g.sessions.AnonymousRequest(g.addressOf(r), func() { abort(c.Response()) })
 	defer caller.Done()
 	paid, err := g.fallback.Post(caller, start, r.Body)
 	if paid {

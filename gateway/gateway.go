@@ -99,7 +99,7 @@ func New(options Options) (*Gateway, error) {
 		s.Logger.Warn("max-connections is lowered to fit the descriptor limit", "to", s.session.MaxConnections, "descriptors", descriptors.Limit())
 	}
 	g.running, g.stop = context.WithCancel(context.Background())
-	g.httpConns = httpconn.NewLimiter(g.Connections, g.sessions.Hub.NewHolding, guests{g})
+	g.httpConns = httpconn.NewLimiter(g.Connections, g.sessions.Hub.NewHolding, anonymousClients{g})
 	g.metrics = g.newMetrics(latency)
 	g.routes = g.newRoutes()
 	g.assembled.Store(true)

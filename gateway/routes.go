@@ -16,7 +16,7 @@ func (g *Gateway) newRoutes() http.Handler {
 	e.Use(g.chargeVisits, g.guard)
 
 	e.GET("/ws", g.upgrade)
-	e.POST("/ws", g.postInstead)
+	e.POST("/ws", g.postFallback)
 	e.GET("/sse", g.streamEvents)
 	e.POST("/api/publish", g.caller(g.publish))
 	e.GET("/api/presence", g.caller(g.listPresence))

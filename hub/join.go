@@ -116,11 +116,11 @@ func (p *Pending) enter(sub *subscription, values *queue.Latest) {
 	if values != nil && !p.options.syncsInSlot() {
 		p.opening = values.NewSnapshot()
 	}
-	heir := p.opening
+	successor := p.opening
 	if p.options.replays() {
-		heir = nil // it would repeat a part of the replay
+		successor = nil // it would repeat a part of the replay
 	}
-	p.lost = replaced.latest.GiveWay(heir)
+	p.lost = replaced.latest.ReplaceWith(successor)
 	p.confirmation.Position = t.advance(p.confirmation.Position)
 	if p.slot = p.subscriber.Reserve(); values != nil && p.options.syncsInSlot() {
 		p.subscriber.Send(p.options.Synced)

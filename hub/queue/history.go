@@ -173,9 +173,9 @@ func (f *Feed) dropHeld() {
 	}
 }
 
-// GiveWay ends a subscription, which may be nil, for one that replaces it, and queues the values that wait.
-// What its history holds goes on waiting for the successor's, if that is a history. Otherwise it is lost, which GiveWay reports.
-func (l *Latest) GiveWay(successor *Feed) (lost bool) {
+// ReplaceWith ends a subscription, which may be nil, for one that replaces it, and queues the values that wait.
+// What its history holds goes on waiting for the successor's, if that is a history. Otherwise it is lost, which ReplaceWith reports.
+func (l *Latest) ReplaceWith(successor *Feed) (lost bool) {
 	if l == nil {
 		return false
 	}

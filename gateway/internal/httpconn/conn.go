@@ -174,7 +174,7 @@ func (c *conn) Account() queue.Account {
 	if account := c.caller.Load(); account != nil {
 		return *account
 	}
-	return c.limiter.guests.Account(c.RemoteAddr().String())
+	return c.limiter.anonymous.Account(c.RemoteAddr().String())
 }
 
 // Dropped implements queue.Holder.

@@ -29,25 +29,25 @@ const (
 type Limiter struct {
 	sessions   func() int
 	newHolding func(queue.Holder) *queue.Holding
-	guests     Guests
+	anonymous  AnonymousClients
 
 	mu       sync.Mutex
 	ports    []*list.List // of net.Conn, by age
 	elements map[net.Conn]*list.Element
 }
 
-// Guests are the accounts of connections that have shown no token, by address.
-type Guests interface {
+// AnonymousClients are the accounts of connections that have shown no token, by address.
+type AnonymousClients interface {
 	Account(address string) queue.Account
 	// AwaitHandshake may wait.
 	AwaitHandshake(address string)
-	// Left is told of a TLS connection that has ended without a token.
-	Left(address string, lasted time.Duration)
+	// Disconnected is told of a TLS connection that has ended without a token.
+	Disconnected(address string, lasted time.Duration)
 }
 
 // NewLimiter takes what counts the sessions' sockets, and what counts memory against the budget.
-func NewLimiter(sessions func() int, newHolding func(queue.Holder) *queue.Holding, guests Guests) *Limiter {
-	return &Limiter{sessions: sessions, newHolding: newHolding, guests: guests, elements: map[net.Conn]*list.Element{}}
+func NewLimiter(sessions func() int, newHolding func(queue.Holder) *queue.Holding, anonymous AnonymousClients) *Limiter {
+	return &Limiter{sessions: sessions, newHolding: newHolding, anonymous: anonymous, elements: map[net.Conn]*list.Element{}}
 }
 
 // addPort returns an http.Server's ConnState.

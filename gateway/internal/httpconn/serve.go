@@ -96,7 +96,7 @@ type tlsConn struct {
 // setState leaves a connection that is hijacked to its session.
 func (c *tlsConn) setState(state http.ConnState) {
 	if c.conn.setState(state); state == http.StateClosed && !c.known.Load() {
-		c.limiter.guests.Left(c.RemoteAddr().String(), time.Since(c.begun))
+		c.limiter.anonymous.Disconnected(c.RemoteAddr().String(), time.Since(c.begun))
 	}
 }
 
@@ -123,7 +123,7 @@ func (l *tlsListener) acceptAll() {
 			l.pass(accepted{err: err})
 		} else {
 			l.track(raw, http.StateNew)
-			go l.shakeHands(raw)
+			go l.handshake(raw)
 		}
 	}
 }
@@ -138,8 +138,8 @@ func (l *tlsListener) pass(a accepted) {
 	}
 }
 
-func (l *tlsListener) shakeHands(raw net.Conn) {
-	l.limiter.guests.AwaitHandshake(raw.RemoteAddr().String())
+func (l *tlsListener) handshake(raw net.Conn) {
+	l.limiter.anonymous.AwaitHandshake(raw.RemoteAddr().String())
 	secured := socket.TLSServer(raw, l.config)
 	c := &tlsConn{conn{Conn: secured, limiter: l.limiter}, time.Now()}
 	memory := l.limiter.newHolding(&c.conn)

@@ -11,16 +11,16 @@ import (
 	"github.com/sluice/sluice/hub/queue"
 )
 
-type countedGuests struct{ awaited, left atomic.Int32 }
+type countedClients struct{ awaited, left atomic.Int32 }
 
-func (*countedGuests) Account(string) queue.Account { return queue.Account{Anonymous: true} }
-func (g *countedGuests) AwaitHandshake(string)      { g.awaited.Add(1) }
-func (g *countedGuests) Left(string, time.Duration) { g.left.Add(1) }
+func (*countedClients) Account(string) queue.Account         { return queue.Account{Anonymous: true} }
+func (g *countedClients) AwaitHandshake(string)              { g.awaited.Add(1) }
+func (g *countedClients) Disconnected(string, time.Duration) { g.left.Add(1) }
 
 func TestOnlyHandshakesThatLeadToNoTokenAreCharged(t *testing.T) {
 	lender := httptest.NewTLSServer(nil) // of a certificate, and a client that trusts it
 	defer lender.Close()
-	group, guests, closed := queue.NewGroup(queue.Limits{}, nil), new(countedGuests), make(chan struct{}, 1)
+	group, anonymous, closed := queue.NewGroup(queue.Limits{}, nil), new(countedClients), make(chan struct{}, 1)
 	defer group.Close()
 	server := &http.Server{TLSConfig: lender.TLS, ReadHeaderTimeout: time.Minute,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -37,7 +37,7 @@ func TestOnlyHandshakesThatLeadToNoTokenAreCharged(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	go func() { _ = NewLimiter(func() int { return 0 }, group.NewHolding, guests).Serve(server, listener) }()
+	go func() { _ = NewLimiter(func() int { return 0 }, group.NewHolding, anonymous).Serve(server, listener) }()
 	defer server.Close()
 	for _, path := range []string{"/token", "/", "/token"} {
 		response, err := lender.Client().Get("https://" + listener.Addr().String() + path)
@@ -47,7 +47,7 @@ func TestOnlyHandshakesThatLeadToNoTokenAreCharged(t *testing.T) {
 		response.Body.Close()
 		<-closed
 	}
-	if awaited, left := guests.awaited.Load(), guests.left.Load(); awaited != 3 || left != 1 {
+	if awaited, left := anonymous.awaited.Load(), anonymous.left.Load(); awaited != 3 || left != 1 {
 		t.Errorf("%d could have waited, and %d were charged", awaited, left)
 	}
 }

@@ -58,7 +58,7 @@ func (c *Commands) execute(command *wire.Command) error {
 		}
 		return c.Publish(session.Publish{ID: command.ID, Channel: command.Channel, Data: command.Data, JSON: true, NoEcho: command.NoEcho, Delete: command.Delete})
 	case "auth", "ping":
-		return c.greet(command)
+		return c.authOrPing(command)
 	case "subscribe", "psubscribe":
 		return c.subscribe(command, c.confirmSubscribe(command.ID))
 	case "track", "untrack":
@@ -93,8 +93,8 @@ func (c *Commands) require(field string, value []byte) error {
 	return nil
 }
 
-// greet runs the two commands that may name the client.
-func (c *Commands) greet(command *wire.Command) error {
+// authOrPing runs the two commands that may name the client.
+func (c *Commands) authOrPing(command *wire.Command) error {
 	isAuth := string(command.Type) == "auth"
 	if isAuth && command.Token == nil {
 		return missing("token")

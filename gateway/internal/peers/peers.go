@@ -21,8 +21,8 @@ import (
 const Topic = "admin"
 
 const (
-	// patience is how long a node has for a question that changes nothing. The console asks every second.
-	patience = time.Second
+	// readTimeout is how long a node has for a question that changes nothing. The console asks every second.
+	readTimeout = time.Second
 	// mostRows is about what one message holds, so a node is spared the sorting of more.
 	mostRows = 8192
 	// rowOverhead covers a row's field names and count, and envelope what surrounds the rows.
@@ -108,7 +108,7 @@ type Peers struct {
 
 // List returns the live nodes, by id. With an error there may be others.
 func (p Peers) List() ([]engine.Node, error) {
-	nodes, err := within(patience, errNoList, p.Nodes.List)
+	nodes, err := within(readTimeout, errNoList, p.Nodes.List)
 	if nodes == nil {
 		nodes = []engine.Node{p.Self()}
 	}
@@ -117,7 +117,7 @@ func (p Peers) List() ([]engine.Node, error) {
 
 // Lost returns when each node was given up that has lately gone silent, as far as Redis says in time.
 func (p Peers) Lost() map[string]time.Time {
-	lost, _ := within(patience, errNoList, p.Nodes.Lost) // List reports the same errors
+	lost, _ := within(readTimeout, errNoList, p.Nodes.Lost) // List reports the same errors
 	return lost
 }
 
@@ -166,7 +166,7 @@ func (p Peers) askOnce(node string, q Question) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	wait := patience
+	wait := readTimeout
 	if q.Changes {
 		wait = engine.AskTimeout
 	}

@@ -50,13 +50,13 @@ func (c *connection) logIn(token []byte) error {
 	return err
 }
 
-// A greeting is what HELLO asks for. A field that it does not mention is nil.
-type greeting struct {
+// helloOptions are what HELLO asks for. A field that it does not mention is nil.
+type helloOptions struct {
 	encoding    *encoding
 	token, name *[]byte
 }
 
-func parseGreeting(args [][]byte) (g greeting, err error) {
+func parseHello(args [][]byte) (g helloOptions, err error) {
 	if len(args) == 0 {
 		return g, nil
 	}
@@ -84,7 +84,7 @@ func parseGreeting(args [][]byte) (g greeting, err error) {
 }
 
 func (c *connection) hello(args [][]byte) error {
-	g, err := parseGreeting(args)
+	g, err := parseHello(args)
 	if err == nil && g.token != nil {
 		err = c.logIn(*g.token)
 	}

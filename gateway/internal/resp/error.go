@@ -28,7 +28,7 @@ func reword(cause error, words string) error { return &rewording{redisError(word
 
 // causeOf returns an error as an operator is told of it, and whether it is worth a line in the log.
 // Clients probe for commands that we lack, and Redis's words for that go on to quote the arguments.
-func causeOf(err error) (cause error, loud bool) {
+func causeOf(err error) (cause error, worthLogging bool) {
 	if r, is := errors.AsType[*rewording](err); is {
 		return causeOf(r.cause)
 	}

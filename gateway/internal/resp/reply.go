@@ -27,7 +27,7 @@ func (c *connection) ok() error {
 // refuse answers with an error. The command is nil if it is unknown.
 func (c *connection) refuse(cmd *command, args [][]byte, err error) {
 	kind, name := subjectOf(cmd, args)
-	if cause, loud := causeOf(err); loud {
+	if cause, worthLogging := causeOf(err); worthLogging {
 		c.NoteRefusal(kind, name, cause)
 	} else {
 		c.NoteRefusalUnlogged(kind, name, cause)

@@ -71,7 +71,7 @@ func (r *Rooms) ask(q session.Question) *call {
 	for _, c := range calls {
 		r.Sessions.Charge(q.Identity, callWork+time.Duration(len(c.channels))*channelWork)
 		c.urgent = q.Again()
-		go r.make(u, c)
+		go r.send(u, c)
 	}
 	return awaited
 }
@@ -102,10 +102,10 @@ func (r *Rooms) addPending(name string, channels []string) (u *user, calls []*ca
 	return u, calls, cmp.Or(u.answers[channels[0]].pending, alreadyAnswered)
 }
 
-// make waits for a turn, makes the call, and fills in its answers. It reports whether any that had been given has changed.
-func (r *Rooms) make(u *user, c *call) (changed bool) {
+// send waits for a turn, makes the call, and fills in its answers. It reports whether any that had been given has changed.
+func (r *Rooms) send(u *user, c *call) (changed bool) {
 	defer close(c.done)
-	grants, err := r.inTurn(u, c)
+	grants, err := r.authorizeInTurn(u, c)
 	given := map[string]rights{}
 	for right, channels := range map[rights][]string{maySubscribe: grants.Subscribe, mayPublish: grants.Publish, mayTrack: grants.Presence} {
 		for _, channel := range channels {
@@ -129,8 +129,8 @@ func (r *Rooms) make(u *user, c *call) (changed bool) {
 	return changed
 }
 
-// inTurn gives up on a call that nobody waits for any more by the time that it could begin.
-func (r *Rooms) inTurn(u *user, c *call) (auth.Grants, error) {
+// authorizeInTurn gives up on a call that nobody waits for any more by the time that it could begin.
+func (r *Rooms) authorizeInTurn(u *user, c *call) (auth.Grants, error) {
 	waiting, cancel := context.WithDeadline(r.running, c.deadline)
 	defer cancel()
 	select {

@@ -16,9 +16,9 @@ const (
 	recheckUsers = hooks.MaxCalls * 3 / 4
 
 	// A recheck waits long enough for one call to fail, and then pauses the subscriptions that it has not come to.
-	recheckPatience = hooks.AuthorizeTimeout + 200*time.Millisecond
+	recheckTimeout = hooks.AuthorizeTimeout + 200*time.Millisecond
 	// A recheck of everything waits less, since after a loss of Redis the whole node waits for it.
-	fullRecheckPatience = 200 * time.Millisecond
+	fullRecheckTimeout = 200 * time.Millisecond
 )
 
 // A recheck is one for all who ask for the same before it has begun.
@@ -54,13 +54,13 @@ func (r *Rooms) Recheck(scope engine.Recheck) {
 	if previous != nil {
 		<-previous.done
 	}
-	users, patience := r.void(scope, own), recheckPatience
+	users, timeout := r.void(scope, own), recheckTimeout
 	if scope == (engine.Recheck{}) {
-		patience = fullRecheckPatience
+		timeout = fullRecheckTimeout
 	}
 	select {
 	case <-r.askAgain(users, scope.Channel):
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		for _, u := range users {
 			r.pause(u, scope.Channel)
 		}

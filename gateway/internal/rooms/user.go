@@ -129,12 +129,12 @@ func (u *user) reviewAnswers() {
 			inUse[channel] = true
 		}
 	}
-	calls, forgot := u.sortOut(inUse, len(sessions) > 0)
+	calls, forgot := u.expireAnswers(inUse, len(sessions) > 0)
 	changed := false
 	for _, c := range calls {
 		r.reviewing <- struct{}{}
 		c.deadline = time.Now().Add(reviewPause)
-		changed = r.make(u, c) || changed
+		changed = r.send(u, c) || changed
 		<-r.reviewing
 	}
 	u.scheduleReview()
@@ -144,7 +144,7 @@ func (u *user) reviewAnswers() {
 	}
 }
 
-func (u *user) sortOut(inUse map[string]bool, connected bool) (calls []*call, forgot bool) {
+func (u *user) expireAnswers(inUse map[string]bool, connected bool) (calls []*call, forgot bool) {
 	u.rooms.mu.Lock()
 	defer u.rooms.mu.Unlock()
 	now := time.Now()

@@ -8,9 +8,9 @@ import (
 const (
 	// drainGap is the longest time between two closes of a drain, so that a few sessions take only a moment.
 	drainGap = 50 * time.Millisecond
-	// After the last close, peers get drainPatience to take what is queued and hang up, or hurriedPatience once the context has ended.
-	drainPatience   = 6 * time.Second
-	hurriedPatience = 250 * time.Millisecond
+	// After the last close, peers get drainTimeout to take what is queued and hang up, or forcedDrainTimeout once the context has ended.
+	drainTimeout       = 6 * time.Second
+	forcedDrainTimeout = 250 * time.Millisecond
 )
 
 // Drain refuses new sessions, and closes the others evenly over the given time, or
@@ -26,16 +26,16 @@ func (r *Registry) Drain(ctx context.Context, over time.Duration) {
 		}
 		s.Close(Draining)
 	}
-	r.awaitClosed(ctx, drainPatience-hurriedPatience)
-	r.awaitClosed(context.Background(), hurriedPatience)
+	r.awaitClosed(ctx, drainTimeout-forcedDrainTimeout)
+	r.awaitClosed(context.Background(), forcedDrainTimeout)
 	for _, s := range r.all() {
 		s.conn().Abort()
 	}
 	r.awaitClosed(context.Background(), never)
 }
 
-func (r *Registry) awaitClosed(ctx context.Context, patience time.Duration) {
-	for start := time.Now(); r.Connections() > 0 && ctx.Err() == nil && time.Since(start) < patience; {
+func (r *Registry) awaitClosed(ctx context.Context, timeout time.Duration) {
+	for start := time.Now(); r.Connections() > 0 && ctx.Err() == nil && time.Since(start) < timeout; {
 		time.Sleep(5 * time.Millisecond)
 	}
 }

@@ -26,27 +26,27 @@ const (
 
 // A Finding is how one session stands with one channel.
 type Finding struct {
-	Verdict Verdict   `json:"verdict"`
-	Through []Route   `json:"through,omitempty"` // the subscriptions that cover the channel
-	Similar []Route   `json:"similar,omitempty"` // where none does, those that nearly do
-	Cause   *Refusal  `json:"cause,omitempty"`   // of WasRefused
-	Others  []Refusal `json:"others,omitempty"`  // further refusals on the channel, or else the latest of an unsubscribed session
-	Granted bool      `json:"granted"`           // the token or the settings allow subscribing, without asking the backend
+	Verdict Verdict        `json:"verdict"`
+	Through []Subscription `json:"through,omitempty"` // the subscriptions that cover the channel
+	Similar []Subscription `json:"similar,omitempty"` // where none does, those that nearly do
+	Cause   *Refusal       `json:"cause,omitempty"`   // of WasRefused
+	Others  []Refusal      `json:"others,omitempty"`  // further refusals on the channel, or else the latest of an unsubscribed session
+	Granted bool           `json:"granted"`           // the token or the settings allow subscribing, without asking the backend
 }
 
-// A Route is a subscription, with the options under which it skips messages.
-type Route struct {
+// A Subscription is a name, with the options under which it skips messages.
+type Subscription struct {
 	Channel  string `json:"channel,omitempty"`
 	Pattern  string `json:"pattern,omitempty"`
 	Latest   bool   `json:"latest,omitempty"`
 	Interval int64  `json:"interval,omitempty"` // milliseconds
 }
 
-func routeOf(name engine.Name) Route {
+func subscriptionOf(name engine.Name) Subscription {
 	if name.Pattern {
-		return Route{Pattern: name.Text}
+		return Subscription{Pattern: name.Text}
 	}
-	return Route{Channel: name.Text}
+	return Subscription{Channel: name.Text}
 }
 
 func covers(name engine.Name, channel string) bool {
@@ -82,12 +82,12 @@ func (s *Session) Explain(channel string) (f Finding) {
 		if covers(name, channel) {
 			covering = append(covering, name)
 		} else if len(f.Similar) < maxNamed && nearlyCovers(name, folded) {
-			f.Similar = append(f.Similar, routeOf(name))
+			f.Similar = append(f.Similar, subscriptionOf(name))
 		}
 	}
 	if len(covering) > 0 {
 		f.Similar = nil
-		f.Through, f.Verdict = s.follow(covering[:min(len(covering), maxNamed)])
+		f.Through, f.Verdict = s.verdictOn(covering[:min(len(covering), maxNamed)])
 	}
 
 	refusals := s.refusalLog().list()
@@ -106,8 +106,8 @@ func (s *Session) Explain(channel string) (f Finding) {
 	return f
 }
 
-// follow judges subscriptions that cover a channel.
-func (s *Session) follow(names []engine.Name) (routes []Route, verdict Verdict) {
+// verdictOn judges subscriptions that cover a channel.
+func (s *Session) verdictOn(names []engine.Name) (through []Subscription, verdict Verdict) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	verdict = Paused
@@ -115,18 +115,18 @@ func (s *Session) follow(names []engine.Name) (routes []Route, verdict Verdict) 
 		if !s.subscriber.Has(name) { // it has ended this instant
 			continue
 		}
-		route, mode := routeOf(name), s.subscriber.ModeOf(name)
-		route.Latest, route.Interval = mode.Latest, mode.Interval.Milliseconds()
-		if routes = append(routes, route); !mode.Paused {
+		subscription, mode := subscriptionOf(name), s.subscriber.ModeOf(name)
+		subscription.Latest, subscription.Interval = mode.Latest, mode.Interval.Milliseconds()
+		if through = append(through, subscription); !mode.Paused {
 			verdict = Receiving
 		}
 	}
-	if routes == nil {
+	if through == nil {
 		verdict = NotSubscribed
 	} else if verdict == Receiving && s.Queue().Backlog().Bytes > 0 {
 		verdict = Behind
 	}
-	return routes, verdict
+	return through, verdict
 }
 
 // UsersLike returns connected users whose names are easily taken for this one. It looks at every session.

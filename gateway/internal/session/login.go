@@ -114,7 +114,7 @@ func (s *Session) replaceIdentity() error {
 }
 
 func (s *Session) identityChanged() {
-	s.lookAgain(0)
+	s.scheduleCheck(0)
 	s.Recheck(FromGrants, "")
 	s.TellLimits()
 }

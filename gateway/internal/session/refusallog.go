@@ -26,7 +26,7 @@ func (l *refusalLog) add(r Refusal) (grown int) {
 	if replaced >= 0 {
 		r.Count += l.entries[replaced].Count
 	} else if len(l.entries) == maxRefusals {
-		replaced = l.leastMissed(&r)
+		replaced = l.evictionIndex(&r)
 	}
 	if replaced >= 0 {
 		grown -= l.entries[replaced].size()
@@ -36,24 +36,24 @@ func (l *refusalLog) add(r Refusal) (grown int) {
 	return grown + r.size()
 }
 
-// leastMissed returns the oldest entry of the commonest command of the commonest code, so that a flood pushes out only its like.
-func (l *refusalLog) leastMissed(next *Refusal) (index int) {
+// evictionIndex returns the oldest entry of the commonest command of the commonest code, so that a flood pushes out only its like.
+func (l *refusalLog) evictionIndex(next *Refusal) (index int) {
 	most := 0
 	for i := range l.entries {
 		r := &l.entries[i]
-		likes := r.likeness(next)
+		score := r.similarity(next)
 		for j := range l.entries {
-			likes += r.likeness(&l.entries[j])
+			score += r.similarity(&l.entries[j])
 		}
-		if likes >= most {
-			index, most = i, likes
+		if score >= most {
+			index, most = i, score
 		}
 	}
 	return index
 }
 
-// likeness weighs a shared code above any number of shared commands.
-func (r *Refusal) likeness(other *Refusal) int {
+// similarity weighs a shared code above any number of shared commands.
+func (r *Refusal) similarity(other *Refusal) int {
 	const sharedCode = maxRefusals + 2
 	switch {
 	case r.Code != other.Code:

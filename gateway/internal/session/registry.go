@@ -119,16 +119,16 @@ func (r *Registry) followKeys() {
 
 // regrantAll takes the sessions one by one, so as to leave the other cores alone, but goes on beside any whose answer takes long.
 func (r *Registry) regrantAll() {
-	const patience = time.Millisecond
+	const longestWait = time.Millisecond
 	var asking sync.WaitGroup
-	timer := time.NewTimer(patience)
+	timer := time.NewTimer(longestWait)
 	for _, s := range r.all() {
 		done := make(chan struct{})
 		asking.Go(func() {
 			defer close(done)
 			s.regrant()
 		})
-		timer.Reset(patience)
+		timer.Reset(longestWait)
 		select {
 		case <-done:
 		case <-timer.C:

@@ -61,8 +61,8 @@ func (req *Request) work(work time.Duration) error {
 	return err
 }
 
-// Stranger returns a caller that goes by its address, since what it brings is for a session to judge and to pay for.
-func (r *Registry) Stranger(address string, abort func()) *Request {
+// AnonymousRequest returns a caller that goes by its address, since what it brings is for a session to judge and to pay for.
+func (r *Registry) AnonymousRequest(address string, abort func()) *Request {
 	identity := r.anonymous()
 	return &Request{registry: r, identity: identity, account: accountOf(identity, address), address: address, abort: abort}
 }

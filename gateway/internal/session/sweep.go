@@ -57,11 +57,11 @@ const never = time.Duration(math.MaxInt64)
 
 func (s *Session) check(limits *Limits, now, resumedAt time.Duration) {
 	defer s.Queue().Recover()
-	s.lookAgain(min(s.checkToken(limits, now, resumedAt), s.checkLife(limits, now, resumedAt)))
+	s.scheduleCheck(min(s.checkToken(limits, now, resumedAt), s.checkLife(limits, now, resumedAt)))
 }
 
-// lookAgain has the sweep look at the session by then, if not sooner.
-func (s *Session) lookAgain(at time.Duration) {
+// scheduleCheck has the sweep look at the session by then, if not sooner.
+func (s *Session) scheduleCheck(at time.Duration) {
 	r := s.registry
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -121,7 +121,7 @@ func (d *secured) receive(wait bool) (input []byte, err error) {
 		}
 	}
 	if !d.ready.Load() {
-		if err := d.shakeHands(); err != nil {
+		if err := d.handshake(); err != nil {
 			return nil, err
 		}
 	}
@@ -131,7 +131,7 @@ func (d *secured) receive(wait bool) (input []byte, err error) {
 	return input, err
 }
 
-func (d *secured) shakeHands() error {
+func (d *secured) handshake() error {
 	err := d.tls.Handshake()
 	if err != nil {
 		d.sendLast() // an alert, which says why

@@ -19,7 +19,7 @@ const maxEndings = 5
 func (r *Report) Explain(user, channel string) (text string, outcome Outcome) {
 	slices.SortStableFunc(r.Sessions, func(a, b session) int { return cmp.Compare(a.rank(), b.rank()) })
 	headline, outcome := r.sumUp(user, channel)
-	paragraphs := [][]string{append([]string{headline}, r.doubts()...)}
+	paragraphs := [][]string{append([]string{headline}, r.caveats()...)}
 	for _, s := range r.Sessions {
 		paragraphs = append(paragraphs, r.describeSession(s))
 	}
@@ -114,7 +114,7 @@ func (r *Report) ago(then time.Time) string {
 	return humanize.RelTime(then, r.Now, "ago", "")
 }
 
-func (r *Report) doubts() (lines []string) {
+func (r *Report) caveats() (lines []string) {
 	if r.CutOff != "" {
 		lines = append(lines, fmt.Sprintf("The node that was asked cannot list the others (%s).", r.CutOff))
 	}

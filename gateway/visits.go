@@ -23,15 +23,15 @@ func (g *Gateway) chargeVisits(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// guests implements httpconn.Guests.
-type guests struct{ *Gateway }
+// anonymousClients implements httpconn.AnonymousClients.
+type anonymousClients struct{ *Gateway }
 
-func (guests) Account(address string) queue.Account { return session.AccountAt(address) }
+func (anonymousClients) Account(address string) queue.Account { return session.AccountAt(address) }
 
-func (g guests) AwaitHandshake(address string) { g.sessions.AwaitVisit(address) }
+func (g anonymousClients) AwaitHandshake(address string) { g.sessions.AwaitVisit(address) }
 
-// Left spares a trusted proxy, whose handshakes are everyone's.
-func (g guests) Left(address string, lasted time.Duration) {
+// Disconnected spares a trusted proxy, whose handshakes are everyone's.
+func (g anonymousClients) Disconnected(address string, lasted time.Duration) {
 	if !g.settings.Load().isProxy(address) {
 		g.sessions.EndVisit(address, lasted)
 	}
