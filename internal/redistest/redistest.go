@@ -5,12 +5,14 @@ package redistest
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -61,15 +63,27 @@ func start(t testing.TB, config string, extraArgs []string) *Server {
 	return nil
 }
 
-// FreePort returns a loopback port that nothing listens on just now.
+// These ports are below those that systems give to a listener on port 0 or to an outgoing connection.
+const firstPort, portCount = 11000, 5000
+
+var (
+	portOffset = rand.N(portCount) //nolint:gosec // it only keeps test processes apart
+	portsTried atomic.Int32
+)
+
+// FreePort returns a loopback port that nothing listens on. The ports come in turn, so no other
+// test of this process gets it before it is used, or while its server is down.
 func FreePort(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range portCount {
+		port := strconv.Itoa(firstPort + (portOffset+int(portsTried.Add(1)))%portCount)
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			listener.Close()
+			return port
+		}
 	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	t.Fatal("no port is free")
+	return ""
 }
 
 // launch reports whether the server came up. It goes by the log, since an open port might be someone else's.

@@ -11,7 +11,10 @@ import (
 	"time"
 )
 
-// A Group is a primary, its replica, and one Sentinel that promotes the replica when the primary is gone.
+// patient is milliseconds that no pause of a busy machine reaches.
+const patient = "60000"
+
+// A Group is a primary, its replica, and one Sentinel that promotes the replica in Failover and Outage.
 type Group struct {
 	Primary, Replica, Sentinel *Server
 	URL                        string // of the Sentinel, with the group's name
@@ -28,7 +31,7 @@ func StartGroup(t testing.TB, password, sentinelPassword string) *Group {
 	g.Replica = Start(t, "--requirepass", password, "--masterauth", password, "--replicaof", host, port)
 	waitFor(t, g.Replica, "Finished with success")
 
-	config := fmt.Sprintf("sentinel monitor main %s %s 1\nsentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 3000\n", host, port)
+	config := fmt.Sprintf("sentinel monitor main %s %s 1\nsentinel down-after-milliseconds main %s\nsentinel failover-timeout main 10000\n", host, port, patient)
 	user := ""
 	if password != "" {
 		config += fmt.Sprintf("sentinel auth-pass main %q\n", password)
@@ -39,6 +42,7 @@ func StartGroup(t testing.TB, password, sentinelPassword string) *Group {
 		g.login = []string{"-a", sentinelPassword}
 	}
 	g.Sentinel = start(t, config, []string{"--sentinel"})
+	g.tell("DEBUG", "tilt-trigger", patient) // or else a pause of two seconds keeps it from acting for thirty
 	g.URL = "redis://" + user + g.Sentinel.Addr + "?master_set=main"
 	until(t, g.Sentinel, func() bool {
 		return strings.Contains(g.ask("REPLICAS", "main"), "master-link-status\nok")
@@ -59,6 +63,21 @@ func (g *Group) Failover() {
 	g.Sentinel.t.Helper()
 	until(g.Sentinel.t, g.Sentinel, func() bool { return g.ask("FAILOVER", "main") == "OK" })
 	waitFor(g.Sentinel.t, g.Sentinel, "+switch-master")
+}
+
+// Outage does something to the primary, such as (*Server).Kill, and returns once the Sentinel has replaced it.
+// Only meanwhile is the Sentinel quick to take a server for failed.
+func (g *Group) Outage(fail func(primary *Server)) {
+	g.Sentinel.t.Helper()
+	fail(g.Primary)
+	g.tell("SET", "main", "down-after-milliseconds", "2000")
+	waitFor(g.Sentinel.t, g.Sentinel, "+switch-master")
+	g.tell("SET", "main", "down-after-milliseconds", patient)
+}
+
+func (g *Group) tell(args ...string) {
+	g.Sentinel.t.Helper()
+	g.Sentinel.must(slices.Concat(g.login, []string{"SENTINEL"}, args)...)
 }
 
 func (g *Group) ask(args ...string) string {

@@ -219,8 +219,8 @@ func TestRedisStaysUpButDropsSomething(t *testing.T) {
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	for name, fail := range map[string]func(*redistest.Group){
-		"the primary is killed":  func(g *redistest.Group) { g.Primary.Kill() },
-		"the primary freezes":    func(g *redistest.Group) { g.Primary.Freeze() },
+		"the primary is killed":  func(g *redistest.Group) { g.Outage((*redistest.Server).Kill) },
+		"the primary freezes":    func(g *redistest.Group) { g.Outage((*redistest.Server).Freeze) },
 		"the primary is swapped": (*redistest.Group).Failover,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -248,7 +248,7 @@ func TestSentinelThatIsCutOffIsOutvoted(t *testing.T) {
 	url := strings.Replace(group.URL, group.Sentinel.Addr, cutOff.Addr, 1) + "&addr=" + group.Sentinel.Addr
 	n := join(t, url)
 	reader := n.Follow("chat", Plain)
-	group.Primary.Kill()
+	group.Outage((*redistest.Server).Kill)
 	waitGaps(t, reader, 1)
 
 	group.Sentinel.Kill()
