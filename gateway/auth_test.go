@@ -141,7 +141,7 @@ func TestRenewalThatNarrows(t *testing.T) {
 
 func TestExpiry(t *testing.T) {
 	onPaths(t, nil, func(t *testing.T, n *node) {
-		expiry := time.Unix(time.Now().Unix()+3, 0)
+		expiry := time.Unix(time.Now().Unix()+5, 0)
 		renewed, shortened := n.join(alicesToken("exp", expiry.Unix())), n.join(gt.User("alice", "*"), "a")
 		renewed.OK(`"type":"auth","token":%q`, alicesToken("exp", expiry.AddDate(300, 0, 0).Unix()))
 		shortened.OK(`"type":"auth","token":%q`, alicesToken("exp", expiry.Unix()))

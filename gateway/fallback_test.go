@@ -231,14 +231,18 @@ func TestAStalledPostYieldsToItsRepeat(t *testing.T) {
 }
 
 func TestPostersAreClosedAsSocketsAre(t *testing.T) {
-	_, owner, other := twoForPosts(t, func(o *options) { o.AuthTimeout, o.Heartbeat = 2*time.Second, 500*time.Millisecond })
+	_, owner, other := twoForPosts(t, nil)
 	answering := owner.postVia(other)
+	owner.reload(func(o *options) { o.AuthTimeout, o.Heartbeat = 3*beat, beat })
 	for text := answering.field(); !gt.Matches(text, `{"code":4001}`); text = answering.field() {
 		answering.send("%s", text)
 	}
+	owner.reload(func(o *options) { o.AuthTimeout, o.Heartbeat = 0, 0 })
 
 	owner.postVia(other).join(gt.User("silent", "room"), "room")
+	owner.reload(heartbeat(50 * time.Millisecond))
 	owner.AwaitMetric(`sluice_closes_total{reason="heartbeat"}`, 1)
+	owner.reload(heartbeat(0))
 
 	revoked := owner.postVia(other).join(gt.User("alice", "room"), "room")
 	other.call("POST /api/revoke", gt.Admin(), `{"sub":"alice"}`, http.StatusOK, "")

@@ -8,7 +8,8 @@ import (
 )
 
 // beat leaves a live client on a busy machine the time to answer.
-const beat = 700 * time.Millisecond
+// beat is also how long a test has to answer a ping, so the tests turn it on once their clients are ready.
+const beat = 1500 * time.Millisecond
 
 func heartbeat(every time.Duration) func(*options) {
 	return func(o *options) { o.Heartbeat = every }
@@ -22,11 +23,12 @@ func expectPing(t *testing.T, c *gt.Client) {
 }
 
 func TestHeartbeatDropsOnlyTheSilent(t *testing.T) {
-	onPaths(t, heartbeat(beat), func(t *testing.T, n *node) {
+	onPaths(t, nil, func(t *testing.T, n *node) {
 		silent, midFrame, live := n.join(gt.Backend(), "a"), n.join(gt.Backend()), n.join(gt.Backend())
 		spoke := time.Now()
 		silent.Quiet()
 		_ = midFrame.Write(gt.Header(gt.Final|gt.Text, 100))
+		n.reload(heartbeat(beat))
 		for pings := 0; pings < 3 || n.closes("heartbeat") < 2; pings++ {
 			expectPing(t, live)
 			_ = live.Write(gt.Frame(gt.Final|gt.Pong, ""))
@@ -89,10 +91,11 @@ func TestAShorterHeartbeatAsksBeforeItDrops(t *testing.T) {
 }
 
 func TestALargeMessageEarnsItsReaderTime(t *testing.T) {
-	onPaths(t, heartbeat(beat), func(t *testing.T, n *node) {
+	onPaths(t, nil, func(t *testing.T, n *node) {
 		reader := n.join(gt.Backend(), "a")
 		n.join(gt.Backend())
 		n.publish("a", "%s", padding(200*kb)) // which the kernel takes, as a proxy would
+		n.reload(heartbeat(beat))
 		n.AwaitMetric(`sluice_closes_total{reason="heartbeat"}`, 1)
 		time.Sleep(beat)
 		reader.Expect(`{"type":"message"}`)

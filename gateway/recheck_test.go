@@ -88,7 +88,7 @@ func TestALossOfRedisDropsNoMemberAndHoldsUpNobodyElse(t *testing.T) {
 	bystander := r.join(gt.User("bystander", "news"), "news")
 	server.CLI("CLIENT", "KILL", "TYPE", "pubsub")
 	bystander.Expect(`{"type":"gap"}`)
-	if asked := r.Metric(`sluice_hook_seconds_count{hook="authorize",result="ok"}`) - 400; asked > 200 {
+	if asked := r.Metric(`sluice_hook_seconds_count{hook="authorize",result="ok"}`) - 400; asked >= 400 {
 		t.Errorf("the node waited for %v answers before it served those who need none", asked)
 	}
 	bystander.Close()

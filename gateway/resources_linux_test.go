@@ -61,7 +61,7 @@ func expectNoGoroutines(t *testing.T, n *node) {
 	n.publish("a", "1")
 	each("a message", func(c *gt.Client) { c.Expect(`{"data":1}`) })
 
-	n.reload(heartbeat(2 * beat))
+	n.reload(heartbeat(beat))
 	each("a heartbeat", func(c *gt.Client) {
 		expectPing(t, c)
 		_ = c.Write(gt.Frame(gt.Final|gt.Pong, ""))

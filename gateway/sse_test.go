@@ -232,7 +232,7 @@ func TestAReaderThatComesBackGetsWhatItMissedOrAGap(t *testing.T) {
 
 func TestSSESaysWhyItEnds(t *testing.T) {
 	onSites(t, public, func(t *testing.T, n *node, s *site) {
-		brief := s.open("channel=news.1", gt.Sign(gt.Secret, gt.Claims{"sub": "brief", "exp": time.Now().Unix() + 3}), "")
+		brief := s.open("channel=news.1", gt.Sign(gt.Secret, gt.Claims{"sub": "brief", "exp": time.Now().Unix() + 5}), "")
 		revoked, closed, drained := s.open("channel=a", gt.User("alice", "a"), ""), s.open("channel=news.1", "", ""), s.open("channel=news.1", "", "")
 
 		n.call("POST /api/revoke", gt.Admin(), `{"sub":"alice"}`, http.StatusOK, "")
@@ -315,12 +315,13 @@ func TestSSEUnderTheSlowSocketRules(t *testing.T) {
 }
 
 func TestSSEHeartbeats(t *testing.T) {
-	onSites(t, func(o *options) { o.Heartbeat = 300 * time.Millisecond; bufferLimit(0, 0, 0)(o) }, func(t *testing.T, n *node, s *site) {
+	onSites(t, bufferLimit(0, 0, 0), func(t *testing.T, n *node, s *site) {
 		idle := s.open("channel=quiet", gt.Backend(), "")
 		s.open("channel=a", gt.Backend(), "")
 		for range 400 {
 			n.publish("a", "%s", padding(feedStep))
 		}
+		n.reload(heartbeat(beat))
 		n.AwaitMetric(`sluice_closes_total{reason="heartbeat"}`, 1)
 		gt.Await(t, "the silent stream to be gone", func() bool { return n.Connections() == 1 })
 		n.publish("quiet", "1")

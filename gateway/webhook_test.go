@@ -183,8 +183,9 @@ func TestWebhookTellsOfTheFirstEntryAndTheLast(t *testing.T) {
 		first.Close()
 		d.quiet()
 
+		third := d.a.appear("ann")
 		second.OK(`"type":"untrack","channel":"online.a"`) // as in a reload of the page
-		third := d.a.appear("ann", "online.a")
+		third.OK(`"type":"track","channel":"online.a","state":1`)
 		d.quiet()
 
 		third.Close()

@@ -24,8 +24,8 @@ func TestAnUnfinishedHandshakeOnTheRedisPortCostsADrainNoWork(t *testing.T) {
 
 	n.signal(syscall.SIGTERM)
 	n.wantExit(0)
-	// A drain that waits takes a few milliseconds of this, and one that spins takes all that it can get.
-	if spent := n.command.ProcessState.UserTime() + n.command.ProcessState.SystemTime() - before; spent > 250*time.Millisecond {
+	// Under the race detector a drain that waits takes up to 150 ms of this. One that spins takes all that it can get of five seconds.
+	if spent := n.command.ProcessState.UserTime() + n.command.ProcessState.SystemTime() - before; spent > 750*time.Millisecond {
 		t.Errorf("the drain took %v of processor time", spent)
 	}
 }

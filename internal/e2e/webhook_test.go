@@ -60,10 +60,12 @@ channels: [{match: online, webhook: true}]`)}
 	for range 2 {
 		old := n
 		n = serve(t, flags...)
+		back := n.Login(gatewaytest.User("ann", "online")) // so that only one command must fit in the grace
 		old.signal(syscall.SIGTERM)
 		ann.ExpectClose(1012)
 		ann.Close()
-		ann = appear(n, "ann")
+		ann = back
+		ann.OK(`"type":"track","channel":"online","state":1`)
 		old.wantExit(0)
 	}
 	appear(n, "bob")

@@ -103,10 +103,16 @@ func TestAnErrorRepeatsNoTokenAndForgesNoLine(t *testing.T) {
 }
 
 func TestAStrangerIsClosedAtAuthTimeout(t *testing.T) {
-	onPaths(t, func(o *options) { o.AuthTimeout = 2 * time.Second }, func(t *testing.T, p *port) {
+	onPaths(t, func(o *options) { o.AuthTimeout = 0 }, func(t *testing.T, p *port) {
 		silent := dial(t, p.address, nil) // with TLS, its handshake must hold up nobody
 		member, unauthenticated := p.login(gt.Backend()), p.dial()
-		unauthenticated.do("AUTH wrong", "-WRONGPASS …", "-NOAUTH no valid token within auth-timeout")
+		unauthenticated.do("AUTH wrong", "-WRONGPASS …")
+		brief := gt.Options()
+		brief.AuthTimeout = 100 * time.Millisecond
+		if err := p.Reload(brief); err != nil {
+			t.Fatal(err)
+		}
+		unauthenticated.expect("-NOAUTH no valid token within auth-timeout")
 		unauthenticated.expectEnd()
 		p.awaitCloses("auth_timeout", 2)
 		silent.Close()
@@ -116,7 +122,7 @@ func TestAStrangerIsClosedAtAuthTimeout(t *testing.T) {
 
 func TestAConnectionEndsWithItsTokenUnlessRenewed(t *testing.T) {
 	onPaths(t, nil, func(t *testing.T, p *port) {
-		brief := gt.Sign(gt.Secret, gt.Claims{"sub": "alice", "exp": time.Now().Unix() + 3, "sluice": gt.Claims{"subscribe": []string{"a"}}})
+		brief := gt.Sign(gt.Secret, gt.Claims{"sub": "alice", "exp": time.Now().Unix() + 5, "sluice": gt.Claims{"subscribe": []string{"a"}}})
 		expiring, renewed := p.login(brief), p.login(brief)
 		expiring.do("SUBSCRIBE a", "*[subscribe a :1]")
 		renewed.do("AUTH "+gt.User("alice", "a"), "+OK")

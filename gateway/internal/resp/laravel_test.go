@@ -49,7 +49,7 @@ func TestABroadcastIsAPublishToEachChannel(t *testing.T) {
 }
 
 func TestEachChannelOfABroadcastCountsAgainstTheLimits(t *testing.T) {
-	onPaths(t, nil, func(t *testing.T, p *port) {
+	onPaths(t, func(o *options) { o.ClientByteLimit = 1 }, func(t *testing.T, p *port) {
 		c := p.login(gt.User("bob", "*"))
 		c.send(broadcast(strings.Repeat("x", 600<<10), "a", "b"))
 		c.expect("-FAILED rate_limited: client-byte-limit…")
