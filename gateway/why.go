@@ -40,6 +40,7 @@ func (g *Gateway) explain(c echo.Context, request *session.Request) error {
 	}
 
 	report := beginPartial(listErr != nil || answer.More, unanswered).Int("nodes", int64(len(nodes))).Raw("now", encode(time.Now()))
+	report = report.Bool("kept", g.sessions.Hub.Keeps(channel.Text))
 	if answer.More {
 		report = report.Bool("more", true)
 	}

@@ -102,7 +102,8 @@ func (h *Hub) Retain(retention engine.Retention) {
 	h.engine.History.Retain(retention)
 }
 
-func (h *Hub) keeps(channel string) bool { return h.retention.Load().RuleFor(channel) >= 0 }
+// Keeps reports whether a rule keeps the channel's messages.
+func (h *Hub) Keeps(channel string) bool { return h.retention.Load().RuleFor(channel) >= 0 }
 
 // Ready reports why the engine cannot work just now.
 func (h *Hub) Ready() error { return h.engine.Ready() }

@@ -89,7 +89,7 @@ func (p *Pending) newLatest() *queue.Latest {
 	opening := queue.Opening{Synced: o.Synced, Listed: o.Presence}
 	var stored func() queue.Source
 	if count, marked, throttled, synced := o.History, o.Snapshot, o.Interval > 0, o.Synced != nil; count > 0 {
-		opening.Kept, stored = s.hub.keeps, func() queue.Source {
+		opening.Kept, stored = s.hub.Keeps, func() queue.Source {
 			return &history{subscriber: s, name: name, count: count, marked: marked, throttled: throttled, began: time.Now(), since: s.hub.pages.now()}
 		}
 	} else if o.opensFromStore() {

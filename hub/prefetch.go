@@ -78,7 +78,7 @@ func (p *Prefetch) Fetch() {
 			c.gaps = c.topic.gaps.Load()
 		}
 	}
-	if i := slices.IndexFunc(subscribed, h.keeps); i >= 0 {
+	if i := slices.IndexFunc(subscribed, h.Keeps); i >= 0 {
 		if position, err := h.engine.History.Position(subscribed[i]); err == nil { // or else Prepare meets the error
 			p.position = position
 		}
@@ -119,7 +119,7 @@ func (p *Prefetch) positionOf(t *topic, gaps uint32) engine.Position {
 	if c == nil || c.topic != t {
 		return engine.Position{}
 	}
-	if c.used = true; c.gaps != gaps || !p.subscriber.hub.keeps(c.Channel) {
+	if c.used = true; c.gaps != gaps || !p.subscriber.hub.Keeps(c.Channel) {
 		return engine.Position{}
 	}
 	return p.position
@@ -177,7 +177,7 @@ func (p *Prefetch) readReplays(from int) error {
 
 // spanOf returns what a channel's replay would be if it joined now.
 func (p *Prefetch) spanOf(c *prefetched) (span engine.Span, valid bool) {
-	if c.Since == nil || c.topic == nil || !p.subscriber.hub.keeps(c.Channel) {
+	if c.Since == nil || c.topic == nil || !p.subscriber.hub.Keeps(c.Channel) {
 		return span, false
 	}
 	c.topic.mu.Lock()

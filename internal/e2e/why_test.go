@@ -113,6 +113,15 @@ func TestWhyGivesEachAnswerThroughAnotherNode(t *testing.T) {
 	near.why("alice", "room.1", 6, "Unknown:", "no connection to Redis")
 }
 
+func TestWhySaysWhenNoRuleKeepsTheChannel(t *testing.T) {
+	n := serve(t, "--config", file(t, `channels: [{match: "kept.*", keep: 1}]`))
+	n.Login(gt.User("alice", "*")).OK(`"type":"psubscribe","pattern":"*","latest":true`)
+	n.why("alice", "other", 0, "No rule keeps this channel")
+	if text := n.why("alice", "kept.1", 0); strings.Contains(text, "No rule") {
+		t.Error(text)
+	}
+}
+
 func TestWhyKeepsUsersTextFromTheTerminal(t *testing.T) {
 	n := serve(t)
 	const user, channel = "eve\x1b[2J\u202e", "room\r\n\u009b1"

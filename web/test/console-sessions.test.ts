@@ -74,6 +74,7 @@ test("says why a user does not get a channel", async () => {
   }
 
   await verdict("alice", "room.a", /^Receiving.*through room.a/)
+  await page.getByText("No rule keeps this channel").waitFor()
   await verdict("alice", "room.A", /^Not subscribed.*come close: room.a/)
   await verdict("alice", "secret", /^Refused.*does not grant/)
   await verdict("Alice", "room.a", /^Not connected.*similar name.*alice/)

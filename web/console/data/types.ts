@@ -99,6 +99,8 @@ export interface Report {
   sessions: Finding[]
   endings: { time: string; node: string; reason: string; message?: string; refusal?: Refusal }[]
   similarUsers: string[]
+  /** A rule keeps the channel. */
+  kept: boolean
   lost?: Nodes["lost"]
   partial?: boolean
 }

@@ -28,6 +28,7 @@ export function Why({ user, channel }: { user: string; channel: string }) {
           Does <Name text={user} class="" /> get <Name text={channel} />?
         </>
       }
+      note={report?.kept === false && "No rule keeps this channel, so latest and history open empty."}
       actions={<a href={linkTo("channel", { name: channel })}>Open the channel</a>}
     >
       <PollProblem error={error} old={!!report} />

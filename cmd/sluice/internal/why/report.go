@@ -14,6 +14,7 @@ type Report struct {
 	Lost         map[string]time.Time // nodes that are no longer asked
 	CutOff       string               // why the node could not list the others
 	More         bool                 // the user has further sessions
+	Kept         bool                 // a rule keeps the channel
 	Sessions     []session
 	Endings      []ending // newest first
 	SimilarUsers []string

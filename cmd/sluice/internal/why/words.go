@@ -247,9 +247,12 @@ func (r *Report) hints(outcome Outcome) (lines []string) {
 	}
 	switch {
 	case outcome == NotConnected && len(r.Endings) == 0 && len(lines) == 0:
-		lines = append(lines, "A token with a bad signature names nobody. Look for \"refused\" in the gateway's log.")
+		lines = append(lines, "A page from outside allowed-origins, or a token with a bad signature, names no user. Look for \"refused\" in the gateway's log.")
 	case outcome == Receiving:
 		lines = append(lines, "If a message is still missing, it may have gone to another name, or before the subscription began.")
+		if !r.Kept {
+			lines = append(lines, "No rule keeps this channel, so latest and history open empty, and a reconnect cannot catch up.")
+		}
 	}
 	return lines
 }
