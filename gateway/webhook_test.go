@@ -336,6 +336,10 @@ func TestWebhookAfterAFailover(t *testing.T) {
 	d.expect("joined online.a ann")
 	group.Failover()
 	d.through("gap")
+	// The new primary may lack her entry until her node has moved too. Only for a user who is listed is left due.
+	gt.Await(t, "her entry to be listed", func() bool {
+		return strings.Contains(d.b.Do(http.MethodGet, "/api/presence?channel=online.a", gt.Admin(), "").Body, `"ann"`)
+	})
 	ann.Close()
 	d.through("left online.a ann")
 }
