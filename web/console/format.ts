@@ -34,6 +34,6 @@ export function formatDuration(seconds: number): string {
 export const formatFigure = (figure: Figure | undefined, format = formatCount) =>
   figure ? `${figure.partial ? "≥ " : ""}${format(figure.value)}` : "–"
 
-export const TRANSPORTS = { websocket: "WebSocket", http: "HTTP", sse: "SSE", redis: "Redis" }
+export const TRANSPORTS = { websocket: "WebSocket", http: "HTTP", sse: "SSE", resp: "Redis" }
 
 export const nameOf = ({ channel, pattern }: Named) => channel ?? pattern ?? ""

@@ -1,4 +1,5 @@
-import { afterAll, expect, test } from "vitest"
+import { createConnection } from "node:net"
+import { afterAll, expect, onTestFinished, test } from "vitest"
 import {
   button,
   fillBacklog,
@@ -16,6 +17,7 @@ import {
   users,
 } from "./console-kit.ts"
 import { launchChromium } from "./harness.ts"
+import { reservePort } from "./ports.ts"
 
 const browser = await launchChromium()
 afterAll(() => browser.close())
@@ -60,6 +62,16 @@ test("finds one user among 300, with her subscriptions and refusals, at URLs tha
   alice.destroy()
   await problems(page).toContain("No node has this session")
   expect(await button(page, "Close").count()).toBe(0)
+})
+
+test("names the transport of a session on the Redis port", async () => {
+  const port = await reservePort()
+  const gateway = await gatewayFor("--resp-listen", `127.0.0.1:${port}`)
+  const socket = createConnection(port, "127.0.0.1").on("error", console.error).resume()
+  onTestFinished(() => void socket.destroy())
+  socket.write(`AUTH ${gateway.token({ sub: "shop" })}\r\n`)
+  const page = await openConsole(browser, gateway, "sessions")
+  await textOf(region(page, "Sessions")).toMatch(/shop.* · Redis/)
 })
 
 test("says why a user does not get a channel", async () => {

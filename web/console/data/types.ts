@@ -52,7 +52,7 @@ export interface Session {
   node: string
   user: string
   anonymous: boolean
-  transport: "websocket" | "http" | "sse" | "redis"
+  transport: "websocket" | "http" | "sse" | "resp"
   address: string
   connectedAt: string
   subscriptions: number
